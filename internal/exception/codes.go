@@ -1,0 +1,47 @@
+package exception
+
+// Code is one of ClickHouse's error codes.
+type Code int32
+
+// The codes that the proxy raises or looks for.
+const (
+	BadArguments           Code = 36
+	UnknownIdentifier      Code = 47
+	NotImplemented         Code = 48
+	LogicalError           Code = 49
+	UnknownTable           Code = 60
+	SyntaxError            Code = 62
+	UnknownSetting         Code = 115
+	TimeoutExceeded        Code = 159
+	TooDeepAST             Code = 167
+	TooBigAST              Code = 168
+	NetworkError           Code = 210
+	MemoryLimitExceeded    Code = 241
+	QueryWasCancelled      Code = 394
+	AccessDenied           Code = 497
+	AuthenticationFailed   Code = 516
+	ClusterDoesNotExist    Code = 701
+	TooManyQueries         Code = 202
+	AllConnectionTriesFail Code = 279
+)
+
+var names = map[Code]string{
+	BadArguments:           "BAD_ARGUMENTS",
+	UnknownIdentifier:      "UNKNOWN_IDENTIFIER",
+	NotImplemented:         "NOT_IMPLEMENTED",
+	LogicalError:           "LOGICAL_ERROR",
+	UnknownTable:           "UNKNOWN_TABLE",
+	SyntaxError:            "SYNTAX_ERROR",
+	UnknownSetting:         "UNKNOWN_SETTING",
+	TimeoutExceeded:        "TIMEOUT_EXCEEDED",
+	TooDeepAST:             "TOO_DEEP_AST",
+	TooBigAST:              "TOO_BIG_AST",
+	NetworkError:           "NETWORK_ERROR",
+	MemoryLimitExceeded:    "MEMORY_LIMIT_EXCEEDED",
+	QueryWasCancelled:      "QUERY_WAS_CANCELLED",
+	AccessDenied:           "ACCESS_DENIED",
+	AuthenticationFailed:   "AUTHENTICATION_FAILED",
+	ClusterDoesNotExist:    "CLUSTER_DOESNT_EXIST",
+	TooManyQueries:         "TOO_MANY_SIMULTANEOUS_QUERIES",
+	AllConnectionTriesFail: "ALL_CONNECTION_TRIES_FAILED",
+}
