@@ -5,43 +5,55 @@ type Code int32
 
 // The codes that the proxy raises or looks for.
 const (
-	BadArguments           Code = 36
-	UnknownIdentifier      Code = 47
-	NotImplemented         Code = 48
-	LogicalError           Code = 49
-	UnknownTable           Code = 60
-	SyntaxError            Code = 62
-	UnknownSetting         Code = 115
-	TimeoutExceeded        Code = 159
-	TooDeepAST             Code = 167
-	TooBigAST              Code = 168
-	NetworkError           Code = 210
-	MemoryLimitExceeded    Code = 241
-	QueryWasCancelled      Code = 394
-	AccessDenied           Code = 497
-	AuthenticationFailed   Code = 516
-	ClusterDoesNotExist    Code = 701
-	TooManyQueries         Code = 202
-	AllConnectionTriesFail Code = 279
+	BadArguments            Code = 36
+	UnknownIdentifier       Code = 47
+	NotImplemented          Code = 48
+	LogicalError            Code = 49
+	UnknownTable            Code = 60
+	SyntaxError             Code = 62
+	UnknownPacketFromClient Code = 99
+	UnknownPacketFromServer Code = 100
+	UnexpectedPacket        Code = 101
+	IncorrectData           Code = 117
+	TooLargeArraySize       Code = 128
+	TooLargeStringSize      Code = 131
+	UnknownSetting          Code = 115
+	TimeoutExceeded         Code = 159
+	TooDeepAST              Code = 167
+	TooBigAST               Code = 168
+	NetworkError            Code = 210
+	MemoryLimitExceeded     Code = 241
+	QueryWasCancelled       Code = 394
+	AccessDenied            Code = 497
+	AuthenticationFailed    Code = 516
+	ClusterDoesNotExist     Code = 701
+	TooManyQueries          Code = 202
+	AllConnectionTriesFail  Code = 279
 )
 
 var names = map[Code]string{
-	BadArguments:           "BAD_ARGUMENTS",
-	UnknownIdentifier:      "UNKNOWN_IDENTIFIER",
-	NotImplemented:         "NOT_IMPLEMENTED",
-	LogicalError:           "LOGICAL_ERROR",
-	UnknownTable:           "UNKNOWN_TABLE",
-	SyntaxError:            "SYNTAX_ERROR",
-	UnknownSetting:         "UNKNOWN_SETTING",
-	TimeoutExceeded:        "TIMEOUT_EXCEEDED",
-	TooDeepAST:             "TOO_DEEP_AST",
-	TooBigAST:              "TOO_BIG_AST",
-	NetworkError:           "NETWORK_ERROR",
-	MemoryLimitExceeded:    "MEMORY_LIMIT_EXCEEDED",
-	QueryWasCancelled:      "QUERY_WAS_CANCELLED",
-	AccessDenied:           "ACCESS_DENIED",
-	AuthenticationFailed:   "AUTHENTICATION_FAILED",
-	ClusterDoesNotExist:    "CLUSTER_DOESNT_EXIST",
-	TooManyQueries:         "TOO_MANY_SIMULTANEOUS_QUERIES",
-	AllConnectionTriesFail: "ALL_CONNECTION_TRIES_FAILED",
+	BadArguments:            "BAD_ARGUMENTS",
+	UnknownIdentifier:       "UNKNOWN_IDENTIFIER",
+	NotImplemented:          "NOT_IMPLEMENTED",
+	LogicalError:            "LOGICAL_ERROR",
+	UnknownTable:            "UNKNOWN_TABLE",
+	SyntaxError:             "SYNTAX_ERROR",
+	UnknownPacketFromClient: "UNKNOWN_PACKET_FROM_CLIENT",
+	UnknownPacketFromServer: "UNKNOWN_PACKET_FROM_SERVER",
+	UnexpectedPacket:        "UNEXPECTED_PACKET_FROM_CLIENT",
+	IncorrectData:           "INCORRECT_DATA",
+	TooLargeArraySize:       "TOO_LARGE_ARRAY_SIZE",
+	TooLargeStringSize:      "TOO_LARGE_STRING_SIZE",
+	UnknownSetting:          "UNKNOWN_SETTING",
+	TimeoutExceeded:         "TIMEOUT_EXCEEDED",
+	TooDeepAST:              "TOO_DEEP_AST",
+	TooBigAST:               "TOO_BIG_AST",
+	NetworkError:            "NETWORK_ERROR",
+	MemoryLimitExceeded:     "MEMORY_LIMIT_EXCEEDED",
+	QueryWasCancelled:       "QUERY_WAS_CANCELLED",
+	AccessDenied:            "ACCESS_DENIED",
+	AuthenticationFailed:    "AUTHENTICATION_FAILED",
+	ClusterDoesNotExist:     "CLUSTER_DOESNT_EXIST",
+	TooManyQueries:          "TOO_MANY_SIMULTANEOUS_QUERIES",
+	AllConnectionTriesFail:  "ALL_CONNECTION_TRIES_FAILED",
 }
