@@ -59,18 +59,20 @@ type DialError struct{ error }
 
 func (e *DialError) Unwrap() error { return e.error }
 
-// Timeouts bound the waits for a node. Zero is no bound.
-type Timeouts struct {
+// Options tune a client. A zero timeout is no bound.
+type Options struct {
 	Connect time.Duration
 	// Silence is the longest that a node may send or accept nothing.
 	Silence time.Duration
+	// Overseers holds, by address, an account that may kill the queries of users who cannot kill their own.
+	Overseers map[string]Credentials
 }
 
 // Client keeps connections for reuse. Each request carries its own credentials,
 // so all users share them. The zero value is ready, and safe for concurrent use.
 type Client struct {
-	timeouts atomic.Pointer[Timeouts]
-	kills    sync.WaitGroup
+	options atomic.Pointer[Options]
+	kills   sync.WaitGroup
 
 	mu      sync.Mutex
 	idle    map[Endpoint][]*conn
@@ -78,8 +80,15 @@ type Client struct {
 	closed  bool
 }
 
-// SetTimeouts applies to the requests that start later.
-func (c *Client) SetTimeouts(t Timeouts) { c.timeouts.Store(&t) }
+// Configure applies to the requests that start later.
+func (c *Client) Configure(options Options) { c.options.Store(&options) }
+
+func (c *Client) configured() Options {
+	if options := c.options.Load(); options != nil {
+		return *options
+	}
+	return Options{}
+}
 
 // Do sends a request and returns when the response's headers are complete. The end of
 // ctx breaks the exchange, and its cause is then the error, from Do or from the body.

@@ -55,15 +55,16 @@ func ParseTrailer(tail []byte, tag string) *exception.Error {
 
 // statuses lists the codes for which a server does not answer 500.
 var statuses = map[int][]exception.Code{
-	http.StatusBadRequest:            {6, 25, 26, 27, 36, 37, 38, 41, 43, 53, 62, 72, 117, 120, 131, 167, 168, 170, 223, 376, 441, 467, 675, 676, 691},
+	http.StatusBadRequest:            {6, 8, 15, 25, 26, 27, 36, 37, 38, 41, 44, 53, 62, 72, 117, 123, 167, 168, 223, 321, 376, 427, 441, 675, 676},
 	http.StatusUnauthorized:          {194},
-	http.StatusForbidden:             {192, 193, 497, 516},
-	http.StatusNotFound:              {46, 47, 50, 56, 60, 63, 73, 78, 81, 115, 152, 511},
+	http.StatusForbidden:             {192, 193, 512, 516},
+	http.StatusNotFound:              {46, 47, 50, 56, 60, 63, 73, 78, 81, 115, 152, 336, 511},
 	http.StatusRequestTimeout:        {159},
 	http.StatusLengthRequired:        {381},
 	http.StatusRequestEntityTooLarge: {229},
 	http.StatusNotImplemented:        {48},
-	http.StatusServiceUnavailable:    {209, 76, 439},
+	http.StatusServiceUnavailable:    {76, 209, 439},
+	http.StatusUnsupportedMediaType:  {779},
 }
 
 // StatusOf returns the status with which a server reports a code.

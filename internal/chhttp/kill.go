@@ -2,7 +2,7 @@ package chhttp
 
 import (
 	"context"
-	"encoding/hex"
+	"fmt"
 	"time"
 
 	"shardwise/internal/exception"
@@ -14,22 +14,29 @@ const killTimeout = 3 * time.Second
 func (c *Client) Kill(at Endpoint, as Credentials, queryID string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.closed {
+	if !c.closed {
+		c.kills.Go(func() { c.kill(at, as, queryID) })
+	}
+}
+
+func (c *Client) kill(at Endpoint, as Credentials, queryID string) {
+	ctx, cancel := context.WithTimeout(context.Background(), killTimeout)
+	defer cancel()
+	kill := &Request{
+		Endpoint: at, Credentials: as,
+		Body: fmt.Appendf(nil, "KILL QUERY WHERE user = unhex('%x') AND query_id = unhex('%x') ASYNC", as.User, queryID),
+	}
+	if _, err := c.Rows(ctx, kill); exception.CodeOf(err) != exception.AccessDenied {
 		return
 	}
-	c.kills.Go(func() {
-		ctx, cancel := context.WithTimeout(context.Background(), killTimeout)
-		defer cancel()
-		_, err := c.Rows(ctx, &Request{
-			Endpoint: at, Credentials: as,
-			Body: []byte("KILL QUERY WHERE user = currentUser() AND query_id = unhex('" + hex.EncodeToString([]byte(queryID)) + "') ASYNC"),
-		})
-		if exception.CodeOf(err) != 0 {
-			// A user who may not read system.processes can still displace a query by its id.
-			_, _ = c.Rows(ctx, &Request{
-				Endpoint: at, Credentials: as, QueryID: queryID,
-				Params: []byte("replace_running_query=1"), Body: []byte("SELECT ''"),
-			})
-		}
+	// The password was right, but the user may not read system.processes. Any user who may
+	// change a setting can still displace a query by its id.
+	_, err := c.Rows(ctx, &Request{
+		Endpoint: at, Credentials: as, QueryID: queryID,
+		Params: []byte("replace_running_query=1"), Body: []byte("SELECT ''"),
 	})
+	if overseer, ok := c.configured().Overseers[at.Address]; ok && err != nil {
+		kill.Credentials = overseer
+		_, _ = c.Rows(ctx, kill)
+	}
 }

@@ -15,10 +15,7 @@ const (
 )
 
 func (c *Client) connect(ctx context.Context, to Endpoint) (*conn, error) {
-	var timeouts Timeouts
-	if set := c.timeouts.Load(); set != nil {
-		timeouts = *set
-	}
+	timeouts := c.configured()
 	for link := c.take(to); link != nil; link = c.take(to) {
 		if link.quiet() {
 			link.silence = timeouts.Silence

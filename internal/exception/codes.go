@@ -5,6 +5,15 @@ type Code int32
 
 // The codes that the proxy raises or looks for.
 const (
+	Aborted                 Code = 236
+	LimitExceeded           Code = 290
+	CannotReadAllData       Code = 33
+	CannotDecompress        Code = 271
+	QuotaExceeded           Code = 201
+	SessionIDEmpty          Code = 744
+	InvalidSessionTimeout   Code = 374
+	SessionIsLocked         Code = 373
+	SessionNotFound         Code = 372
 	BadArguments            Code = 36
 	UnknownIdentifier       Code = 47
 	NotImplemented          Code = 48
@@ -32,6 +41,15 @@ const (
 )
 
 var names = map[Code]string{
+	Aborted:                 "ABORTED",
+	LimitExceeded:           "LIMIT_EXCEEDED",
+	CannotReadAllData:       "CANNOT_READ_ALL_DATA",
+	CannotDecompress:        "CANNOT_DECOMPRESS",
+	QuotaExceeded:           "QUOTA_EXCEEDED",
+	SessionIDEmpty:          "SESSION_ID_EMPTY",
+	InvalidSessionTimeout:   "INVALID_SESSION_TIMEOUT",
+	SessionIsLocked:         "SESSION_IS_LOCKED",
+	SessionNotFound:         "SESSION_NOT_FOUND",
 	BadArguments:            "BAD_ARGUMENTS",
 	UnknownIdentifier:       "UNKNOWN_IDENTIFIER",
 	NotImplemented:          "NOT_IMPLEMENTED",
