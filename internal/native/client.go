@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"strings"
+	"time"
 
 	"github.com/ClickHouse/ch-go/proto"
 
@@ -15,8 +16,6 @@ import (
 const (
 	// maxHello bounds what is read before a client has logged in.
 	maxHello = 64 << 10
-	// maxRequest bounds any packet of a client's but a block.
-	maxRequest = 256 << 20
 	// maxSettings bounds the settings of a query, and its parameters.
 	maxSettings = 1 << 16
 )
@@ -51,7 +50,7 @@ type Message struct {
 
 // Client is the server's end of a connection.
 type Client struct {
-	link
+	*link
 	Hello proto.ClientHello
 	// compressedIn belongs to the goroutine that reads.
 	compressedIn bool
@@ -100,25 +99,29 @@ func (c *Client) Greet(home *Conn) (quotaKey string, err error) {
 	return quotaKey, c.in.err
 }
 
-// Await waits for the first byte of the next message.
-func (c *Client) Await() error {
-	c.in.begin()
-	c.in.need(1)
-	return c.in.err
+// Limits bound one message from a client.
+type Limits struct {
+	// Query bounds the bytes of a query with its settings, and Block those of a block, compressed or not.
+	Query, Block int
+	// Stall bounds each wait once the message has begun.
+	Stall time.Duration
 }
 
-// Next reads a message. With ErrOpaque its Kind and Table are still set.
-func (c *Client) Next() (Message, error) {
+// Next waits for a message, and reads it. With ErrOpaque its Kind and Table are still set.
+func (c *Client) Next(limits Limits) (Message, error) {
 	r := c.in
 	r.begin()
-	r.limit = maxRequest
+	r.limit, c.readStall = min(limits.Query, maxPacket), 0
+	_ = c.socket.SetReadDeadline(time.Time{})
 	m := Message{Kind: MessageKind(r.byte())}
+	c.readStall = limits.Stall
 	switch m.Kind {
 	case QueryMessage:
 		m.Request = c.readRequest()
 		c.compressedIn = m.Request.Compression != None
 	case DataMessage, ScalarMessage:
-		r.limit = maxPacket
+		r.limit = min(limits.Block, maxPacket)
+		c.frames.limit = r.limit
 		m.Table, m.Block = c.readBlock(c.compressedIn)
 	case TablesStatusMessage:
 		r.skipStrings(2 * r.bounded(r.uvarint(), maxSettings, "tables"))

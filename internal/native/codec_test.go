@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+	"time"
 
 	"github.com/ClickHouse/ch-go/proto"
 
@@ -25,14 +26,15 @@ type tape struct {
 	recorded bytes.Buffer
 }
 
-func (t *tape) Read(p []byte) (int, error)  { return t.played.Read(p) }
-func (t *tape) Write(p []byte) (int, error) { return t.recorded.Write(p) }
+func (t *tape) Read(p []byte) (int, error)      { return t.played.Read(p) }
+func (t *tape) SetReadDeadline(time.Time) error { return nil }
+func (t *tape) Write(p []byte) (int, error)     { return t.recorded.Write(p) }
 
 func linkOver(data []byte, compression Compression) (*link, *tape) {
 	socket := &tape{played: bytes.NewReader(data)}
 	l := newLink(socket)
 	l.revision, l.compression = Revision, compression
-	return &l, socket
+	return l, socket
 }
 
 func fromHex(text string) []byte {
@@ -203,7 +205,7 @@ func FuzzMessage(f *testing.F) {
 	read := func(data []byte) (Message, error) {
 		c := NewClient(&tape{played: bytes.NewReader(data)})
 		c.revision = Revision
-		return c.Next()
+		return c.Next(Limits{Query: 1 << 20, Block: 1 << 20})
 	}
 	if m, err := read(seed.Buf); err != nil || m.Request.Parameters["p"] != `a'A\n` {
 		f.Fatalf("got %+v, %v", m.Request, err)
@@ -215,7 +217,7 @@ func FuzzMessage(f *testing.F) {
 			return
 		}
 		l, socket := linkOver(nil, None)
-		node := &Conn{link: *l}
+		node := &Conn{link: l}
 		if err := errors.Join(node.Forward(m.Request), node.Flush()); err != nil {
 			t.Fatal(err)
 		}

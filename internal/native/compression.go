@@ -24,8 +24,6 @@ const (
 	frameHeaderSize = 9
 	// frameSize is the most that goes into one frame.
 	frameSize = 1 << 20
-	// maxFrame is the most that may come out of one. Go clients put a whole block in a frame.
-	maxFrame = 1 << 30
 	// maxLZ4Ratio and maxZSTDRatio are the formats' own limits, so a frame cannot claim memory that it will not fill.
 	maxLZ4Ratio  = 256
 	maxZSTDRatio = 1 << 15
@@ -51,7 +49,7 @@ func newFrameReader(source *reader) *reader {
 	r.more = func(int) error {
 		checksum := city.U128{Low: source.uint64(), High: source.uint64()}
 		from := source.offset()
-		method, packed, size := source.byte(), source.fixed(4), source.bounded(source.fixed(4), maxFrame, "bytes in a frame")
+		method, packed, size := source.byte(), source.fixed(4), source.bounded(source.fixed(4), r.limit, "bytes in a frame")
 		if packed < frameHeaderSize {
 			source.malformed("a compressed frame is shorter than its header")
 		}

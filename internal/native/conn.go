@@ -30,7 +30,7 @@ type Options struct {
 
 // Conn is a connection to a node. It runs one query at a time.
 type Conn struct {
-	link
+	*link
 	options Options
 	server  ServerHello
 	broken  atomic.Bool
@@ -56,7 +56,7 @@ func Dial(ctx context.Context, options Options) (*Conn, error) {
 
 // within runs an exchange that cannot be cancelled, other than by giving up the connection.
 func (c *Conn) within(ctx context.Context, exchange func() error) error {
-	stop := context.AfterFunc(ctx, func() { _ = c.socket.SetDeadline(time.Now()) })
+	stop := context.AfterFunc(ctx, func() { _ = c.Close() })
 	err := exchange()
 	if !stop() {
 		err = context.Cause(ctx)
@@ -143,11 +143,11 @@ func (c *Conn) Do(ctx context.Context, q *Query, on func(Packet) error) error {
 	if err := c.within(ctx, func() error { return c.Send(q, c.options.Compression) }); err != nil {
 		return c.explain(ctx, err)
 	}
-	cancelled := make(chan struct{})
+	cancelled := make(chan *time.Timer, 1)
 	cancel := func() {
-		defer close(cancelled)
-		_ = c.socket.SetDeadline(time.Now().Add(cancelGrace))
+		grace := time.AfterFunc(cancelGrace, func() { _ = c.Close() })
 		_ = c.Cancel() // a failure shows in the next read
+		cancelled <- grace
 	}
 	stop := context.AfterFunc(ctx, cancel)
 	var refusal error
@@ -162,15 +162,16 @@ func (c *Conn) Do(ctx context.Context, q *Query, on func(Packet) error) error {
 		return cmp.Or(refusal, err)
 	}
 	// A cancelled query ends like a whole one, so its end must not be taken for success.
-	<-cancelled
-	_ = c.check(c.socket.SetDeadline(time.Time{}))
+	if grace := <-cancelled; !grace.Stop() {
+		c.broken.Store(true)
+	}
 	return cmp.Or(refusal, context.Cause(ctx))
 }
 
 // explain prefers the exception that made a node hang up to the failed write that followed.
 func (c *Conn) explain(ctx context.Context, err error) error {
 	if _, failedWrite := errors.AsType[*net.OpError](err); failedWrite && ctx.Err() == nil {
-		_ = c.socket.SetReadDeadline(time.Now().Add(cancelGrace / 10))
+		defer time.AfterFunc(cancelGrace/10, func() { _ = c.Close() }).Stop()
 		if raised := c.receive(func(Packet) {}); exception.CodeOf(raised) != 0 {
 			return raised
 		}
@@ -234,6 +235,13 @@ func (c *Conn) Next() (Packet, error) {
 		c.rest()
 	}
 	return p, c.check(err)
+}
+
+// Splice is the way on after Next gave ErrOpaque. If it returns nil, the connection is whole again.
+func (c *Conn) Splice(ctx context.Context, pass func([]byte) error) error {
+	err := c.link.Splice(ctx, pass)
+	c.broken.Store(err != nil)
+	return err
 }
 
 // Cancel asks the node to end the query, once all of it has been sent. It may be called during Next.

@@ -1,9 +1,12 @@
 package native
 
 import (
-	"io"
+	"context"
+	"errors"
 	"net"
+	"os"
 	"slices"
+	"time"
 
 	"github.com/ClickHouse/ch-go/compress"
 	"github.com/ClickHouse/ch-go/proto"
@@ -28,6 +31,9 @@ type link struct {
 	// compression is that of the current query.
 	compression Compression
 
+	// The stalls, if not 0, bound each wait for the socket.
+	readStall, writeStall time.Duration
+
 	in, frames *reader
 	blocks     blockReader
 
@@ -37,9 +43,28 @@ type link struct {
 	out        proto.Buffer
 }
 
-func newLink(socket net.Conn) link {
-	in := newReader(socket)
-	return link{socket: socket, in: in, frames: newFrameReader(in)}
+func newLink(socket net.Conn) *link {
+	l := &link{socket: socket}
+	l.in = newReader(readerFunc(l.read))
+	l.frames = newFrameReader(l.in)
+	return l
+}
+
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
+
+func (l *link) read(p []byte) (int, error) {
+	if l.readStall > 0 {
+		_ = l.socket.SetReadDeadline(time.Now().Add(l.readStall)) // fails only as the read will
+	}
+	return l.socket.Read(p)
+}
+
+// SetStalls bounds each wait for the other end. A read of 0 waits for ever.
+func (l *link) SetStalls(read, write time.Duration) {
+	l.readStall, l.writeStall = read, write
+	_ = l.socket.SetReadDeadline(time.Time{})
 }
 
 // Revision is the revision that both ends speak.
@@ -115,6 +140,9 @@ func (l *link) flushIfFull() error {
 
 // Flush sends what is queued, in one system call where it can.
 func (l *link) Flush() (err error) {
+	if l.writeStall > 0 {
+		_ = l.socket.SetWriteDeadline(time.Now().Add(l.writeStall))
+	}
 	if len(l.queued) > 0 {
 		all := append(l.queued, l.out.Buf)
 		_, err = all.WriteTo(l.socket)
@@ -134,8 +162,33 @@ func (l *link) SendRaw(packet []byte) error {
 // Buffered reports whether input is at hand, so that a flush can wait for it.
 func (l *link) Buffered() bool { return l.in.pos < len(l.in.buf) }
 
-// Unparsed returns the input from the start of the packet that could not be read, as after ErrOpaque.
-func (l *link) Unparsed() io.Reader {
-	held := net.Buffers{l.in.buf[l.in.start:]}
-	return io.MultiReader(&held, l.socket)
+// Splice passes on input as it comes, from the start of the packet that gave ErrOpaque,
+// until ctx ends. That must be between two packets, and reading then goes on as before.
+// The bytes are valid only during the call to pass.
+func (l *link) Splice(ctx context.Context, pass func([]byte) error) error {
+	if err := pass(l.in.buf[l.in.start:]); err != nil {
+		return err
+	}
+	l.in.reset()
+	l.frames.reset()
+	_ = l.socket.SetReadDeadline(time.Time{})
+	interrupted := make(chan struct{})
+	defer context.AfterFunc(ctx, func() {
+		_ = l.socket.SetReadDeadline(time.Now())
+		close(interrupted)
+	})()
+	for chunk := make([]byte, readAhead); ; {
+		n, err := l.socket.Read(chunk)
+		if n > 0 {
+			if err := pass(chunk[:n]); err != nil {
+				return err
+			}
+		}
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			<-interrupted
+			return l.socket.SetReadDeadline(time.Time{})
+		} else if err != nil {
+			return err
+		}
+	}
 }

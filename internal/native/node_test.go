@@ -199,8 +199,10 @@ func testLogin(t *testing.T, node *testcluster.Node) {
 	if _, err := Dial(t.Context(), Options{Address: node.NativeAddr(), User: "ann"}); exception.CodeOf(err) == 0 {
 		t.Errorf("a wrong password gave %v", err)
 	}
-	if _, err := Dial(t.Context(), Options{Address: node.HTTPAddr()}); err == nil {
-		t.Error("the HTTP port was taken for the native one")
+	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+	defer cancel()
+	if _, err := Dial(ctx, Options{Address: node.HTTPAddr()}); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("a port that does not answer gave %v", err)
 	}
 }
 

@@ -82,6 +82,9 @@ func (r *reader) shrink() {
 	}
 }
 
+// reset forgets the input and the error.
+func (r *reader) reset() { *r = reader{more: r.more, limit: r.limit} }
+
 func (r *reader) fail(err error) {
 	if r.err == nil {
 		r.err = err
