@@ -11,7 +11,9 @@ import (
 type Dataset struct {
 	Database string
 	Tables   []Table
-	// After runs on every node once the tables are loaded.
+	// OnShards runs on every node but the reference, once the tables are loaded.
+	OnShards []string
+	// After runs on every node, last.
 	After []string
 	// Compact merges each table into one part, so that no merge runs beside a measurement.
 	Compact bool
@@ -42,6 +44,9 @@ func (c *Cluster) Load(ctx context.Context, data Dataset) error {
 		var statements []string
 		for _, table := range data.Tables {
 			statements = append(statements, c.loadStatements(node, data, table)...)
+		}
+		if node != c.Reference {
+			statements = append(statements, data.OnShards...)
 		}
 		for _, sql := range append(statements, data.After...) {
 			if _, err := node.Query(ctx, sql, url.Values{"database": {data.Database}}); err != nil {
