@@ -13,7 +13,7 @@ conda_tool() {
       return 1
     fi
     rm -rf "$prefix"
-    micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@"
+    micromamba create --yes --prefix "$prefix" --override-channels --channel conda-forge "$@" >/dev/null
     echo "$*" >"$prefix/installed"
   fi
   PATH=$prefix/bin:$PATH
