@@ -33,6 +33,7 @@ const (
 	NetworkError            Code = 210
 	MemoryLimitExceeded     Code = 241
 	QueryWasCancelled       Code = 394
+	UnknownQueryParameter   Code = 456
 	AccessDenied            Code = 497
 	AuthenticationFailed    Code = 516
 	ClusterDoesNotExist     Code = 701
@@ -69,6 +70,7 @@ var names = map[Code]string{
 	NetworkError:            "NETWORK_ERROR",
 	MemoryLimitExceeded:     "MEMORY_LIMIT_EXCEEDED",
 	QueryWasCancelled:       "QUERY_WAS_CANCELLED",
+	UnknownQueryParameter:   "UNKNOWN_QUERY_PARAMETER",
 	AccessDenied:            "ACCESS_DENIED",
 	AuthenticationFailed:    "AUTHENTICATION_FAILED",
 	ClusterDoesNotExist:     "CLUSTER_DOESNT_EXIST",

@@ -51,6 +51,8 @@ type With struct {
 	Columns []string
 	Query   Query
 	Expr    Expr
+	// Materialized asks that a CTE be evaluated once.
+	Materialized bool
 }
 
 // Grouping is the form of a GROUP BY.
