@@ -1,0 +1,114 @@
+package merge
+
+import (
+	"bytes"
+	"cmp"
+	"strings"
+
+	"shardwise/internal/chhttp"
+)
+
+// rowEnds says how the ends of a format's rows are found without parsing them.
+type rowEnds int
+
+const (
+	// hidden ends cannot be found, so one shard's output must follow another's whole.
+	hidden rowEnds = iota
+	// atNewline ends are all the newlines, since those in values are escaped.
+	atNewline
+	// atBareNewline ends are the newlines outside double quotes.
+	atBareNewline
+)
+
+// rowFormats are the formats whose output is a header and then rows, with nothing between or after them.
+var rowFormats = map[string]rowEnds{
+	"tabseparated": atNewline, "tsv": atNewline, "tskv": atNewline,
+	"jsoneachrow": atNewline, "jsonlines": atNewline, "ndjson": atNewline, "jsonl": atNewline,
+	"jsonstringseachrow": atNewline, "jsoncompacteachrow": atNewline, "jsoncompactstringseachrow": atNewline,
+	"csv":             atBareNewline,
+	"tabseparatedraw": hidden, "tsvraw": hidden, "raw": hidden, "lineasstring": hidden, "rawblob": hidden,
+	"rowbinary": hidden, "native": hidden, "null": hidden,
+}
+
+// rowFormat is the client's format, if its result can be joined from the shards' own output.
+type rowFormat struct {
+	// name is the client's spelling, and headless that of the same format without its header.
+	name, headless string
+	headerRows uint64
+	ends           rowEnds
+}
+
+// streamFormat returns the client's format, and whether the plan's stream can be joined in it.
+func (x *httpRun) streamFormat() (rowFormat, bool) {
+	run, stream := x.run, x.run.Plan.Stream
+	setting, _ := run.Setting("default_format")
+	inHeader := x.Header.Get(chhttp.HeaderFormat)
+	name := cmp.Or(run.Plan.Format, x.Params.Get("default_format"), setting, inHeader, "TabSeparated")
+	format := rowFormat{name: name, headless: name}
+	for rows, suffix := range []string{"withnames", "withnamesandtypes"} {
+		if cut := len(name) - len(suffix); cut > 0 && strings.EqualFold(name[cut:], suffix) {
+			format.headless, format.headerRows = name[:cut], uint64(rows+1)
+		}
+	}
+	var known bool
+	format.ends, known = rowFormats[strings.ToLower(format.headless)]
+	_, encodable := x.encoding()
+	cuts := stream.HasLimit || stream.Offset > 0
+	switch {
+	case !known, !encodable, len(stream.Order) > 0, format.ends == hidden && cuts:
+		return format, false
+	case inHeader != "" && inHeader != name: // Servers differ in which of the two wins.
+		return format, false
+	case run.Enabled(exceptionInFormat), run.Enabled("output_format_json_array_of_rows"):
+		return format, false
+	}
+	for _, text := range []string{"format_tsv_null_representation", "format_csv_null_representation", "format_csv_delimiter"} {
+		if value, _ := run.Setting(text); strings.ContainsAny(value, "\"\n") {
+			return format, false
+		}
+	}
+	return format, true
+}
+
+// last returns the length of the whole rows with which data begins.
+func (e rowEnds) last(data []byte) int {
+	if e == hidden {
+		return len(data)
+	}
+	end := bytes.LastIndexByte(data, '\n') + 1
+	if e == atNewline {
+		return end
+	}
+	for quotes := bytes.Count(data[:end], []byte{'"'}); quotes%2 != 0; {
+		previous := bytes.LastIndexByte(data[:end-1], '\n') + 1
+		quotes -= bytes.Count(data[previous:end], []byte{'"'})
+		end = previous
+	}
+	return end
+}
+
+// skip returns the length of up to so many rows at the start of data, and how many there were.
+func (e rowEnds) skip(data []byte, rows uint64) (length int, found uint64) {
+	for quotes := 0; found < rows; {
+		line := bytes.IndexByte(data[length:], '\n') + 1
+		if line == 0 {
+			return len(data), found
+		}
+		if e == atBareNewline {
+			quotes += bytes.Count(data[length:length+line], []byte{'"'})
+		}
+		if length += line; quotes%2 == 0 {
+			found++
+		}
+	}
+	return length, found
+}
+
+// cut applies a window to whole rows.
+func (e rowEnds) cut(data []byte, w *window) []byte {
+	start, skipped := e.skip(data, w.skip)
+	w.skip -= skipped
+	length, kept := e.skip(data[start:], w.keep)
+	w.keep -= kept
+	return data[start : start+length]
+}

@@ -1,0 +1,193 @@
+package merge
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/url"
+	"sync"
+
+	"shardwise/internal/chhttp"
+	"shardwise/internal/exception"
+	"shardwise/rewrite/stage"
+	"shardwise/shardexec"
+)
+
+// A result of more rows than this should not wait, whole, in the proxy and then in a node.
+const bigResultRows = 200_000
+
+// HTTPClient is the part of a client's request that belongs to HTTP.
+type HTTPClient struct {
+	Client *chhttp.Client
+	// Params are the URL's parameters, less the query, its id, credentials, settings and param_*.
+	Params url.Values
+	// Header has the client's headers, less those for credentials, the connection and the body.
+	Header chhttp.Header
+	// External has the client's own tables. Their structures and formats are in Params.
+	External []ExternalPart
+}
+
+// ExternalPart is a table that a client sent as multipart data.
+type ExternalPart struct {
+	Name, Filename string
+	Open           func() io.Reader
+}
+
+// HTTP runs a plan until the status and headers of its result are known. The body is
+// formatted and compressed for the client. If reading it fails, it has said what it could
+// of the error, and the client's connection must be broken. Close the body before the run.
+func HTTP(run *shardexec.Run, client HTTPClient) (*chhttp.Response, error) {
+	x := &httpRun{run: run, HTTPClient: client}
+	run.Session = x.inSession
+	if stream := run.Plan.Stream; stream != nil {
+		if format, ok := x.streamFormat(); ok {
+			return x.streamRows(format)
+		}
+		if whole := x.distributedStage(); whole != nil {
+			// The engine has its own idea of which replicas are up. If that fails, the plan may not.
+			response, err := x.relay(whole)
+			if !shardexec.Lost(err) && exception.CodeOf(err) != exception.AllConnectionTriesFail {
+				return response, err
+			}
+		}
+	}
+	if err := run.Prepare(run.Last()); err != nil {
+		return nil, err
+	}
+	return x.relay(run.Last())
+}
+
+// httpRun is a run for a client that speaks HTTP.
+type httpRun struct {
+	HTTPClient
+	run *shardexec.Run
+}
+
+// distributedStage returns a stage that streams a big result through the user's own Distributed table, or nil.
+func (x *httpRun) distributedStage() *stage.Stage {
+	plan := x.run.Plan
+	stream := plan.Stream
+	small := stream.HasLimit && max(stream.Offset, stream.Limit) < bigResultRows ||
+		stream.Stage.Rows > 0 && stream.Stage.Rows < bigResultRows
+	if small || stream.Distributed == "" || len(plan.Assumes) > 0 || x.run.Enabled("skip_unavailable_shards") {
+		return nil
+	}
+	return &stage.Stage{ID: x.run.Last().ID, Site: stage.OnAnyNode, SQL: stream.Distributed}
+}
+
+// relay runs a stage on one node, in the client's own format, and returns that node's response.
+func (x *httpRun) relay(s *stage.Stage) (*chhttp.Response, error) {
+	run := x.run
+	answered := make(chan *chhttp.Response)
+	ended := make(chan error, 1)
+	go func() {
+		ended <- run.Attempt(run.Context(), s, shardexec.Shards(s)[0], func(ctx context.Context, t *shardexec.Task) error {
+			response, err := x.answer(ctx, t)
+			if err != nil {
+				return err
+			}
+			t.Commit()
+			body := &relayedBody{
+				source: response.Body, task: t, closed: make(chan struct{}), ended: ended,
+				tag: response.Header.Get(chhttp.HeaderExceptionTag), plain: !x.compressed(response),
+			}
+			response.Body = body
+			answered <- response
+			return t.Deliver(func() error {
+				select {
+				case <-body.closed:
+				case <-ctx.Done():
+				}
+				return nil
+			})
+		})
+	}()
+	select {
+	case response := <-answered:
+		x.sign(&response.Header, nil)
+		return response, nil
+	case err := <-ended:
+		return nil, err
+	}
+}
+
+// answer sends a task, and returns its response once that has begun to arrive and may go to the client.
+func (x *httpRun) answer(ctx context.Context, t *shardexec.Task) (*chhttp.Response, error) {
+	response, err := x.post(ctx, t, x.run.Plan.Format, x.Params, x.Header)
+	if err != nil {
+		return nil, err
+	}
+	// An error that the client wants inside its format is for the node to spell.
+	if failed(response) && !x.run.Enabled(exceptionInFormat) {
+		return nil, x.refusal(response, x.framed())
+	}
+	t.Begun()
+	body := bufio.NewReaderSize(response.Body, 16)
+	if _, err = body.Peek(1); err == nil || errors.Is(err, io.EOF) {
+		if err = nil; !x.run.Plan.Writes {
+			err = t.Local(x.run.Confirmed(ctx))
+		}
+	}
+	if err != nil {
+		_ = response.Body.Close()
+		return nil, err
+	}
+	response.Body = struct {
+		io.Reader
+		io.Closer
+	}{body, response.Body}
+	return response, nil
+}
+
+// relayedBody is a node's body. It adds the trailer for a failure that the node could not report.
+type relayedBody struct {
+	source io.ReadCloser
+	task   *shardexec.Task
+	tag    string
+	plain  bool
+	// tail is the last few bytes, which show whether the node wrote a trailer.
+	tail    []byte
+	trailer []byte
+	err     error
+
+	closing sync.Once
+	closed  chan struct{}
+	ended   <-chan error
+}
+
+func (b *relayedBody) Read(p []byte) (int, error) {
+	if b.err != nil {
+		if len(b.trailer) == 0 {
+			return 0, b.err
+		}
+		n := copy(p, b.trailer)
+		b.trailer = b.trailer[n:]
+		return n, nil
+	}
+	n, err := b.source.Read(p)
+	b.task.Gave(0, uint64(n))
+	const kept = 64
+	b.tail = append(b.tail, p[max(0, n-kept):n]...)
+	b.tail = append(b.tail[:0], b.tail[max(0, len(b.tail)-kept):]...)
+	if err == nil || errors.Is(err, io.EOF) {
+		return n, err
+	}
+	if b.err = err; exception.CodeOf(err) == 0 {
+		b.err = exception.New(exception.NetworkError, "The answer from "+b.task.Node.Name+" broke off: "+err.Error())
+	}
+	if b.plain && !bytes.Contains(b.tail, []byte(" "+b.tag+"\r\n")) {
+		b.trailer = chhttp.AppendTrailer(nil, b.tag, b.err.Error())
+	}
+	return n, nil
+}
+
+func (b *relayedBody) Close() (err error) {
+	b.closing.Do(func() {
+		err = b.source.Close()
+		close(b.closed)
+		<-b.ended
+	})
+	return err
+}

@@ -1,0 +1,280 @@
+package merge
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"shardwise/internal/chhttp"
+	"shardwise/shardexec"
+)
+
+const (
+	// heldBytes of a result wait for the rest, as on a server, so that an early error gets a proper status.
+	heldBytes = 1 << 20
+	// A shard's output is passed on in pieces that grow from the first size to the second.
+	firstPiece, fullPiece = 32 << 10, 256 << 10
+	// A shard whose turn has not come is read this far at once, and then a piece
+	// at each pause, which is enough to keep the node from giving up on its reader.
+	readAhead = 2 << 20
+	pause     = 250 * time.Millisecond
+)
+
+// rowStream is one try at joining the output that the shards have formatted.
+type rowStream struct {
+	*httpRun
+	format rowFormat
+	shards *scatter[[]byte]
+	window window
+	// whole is true if the client asked that nothing be sent before the end.
+	whole bool
+	// headers has each shard's response header, once it has one.
+	headers []atomic.Pointer[chhttp.Header]
+	seen []bool
+	// first is the position of the shard whose header rows were kept, or -1.
+	first int
+
+	// Where rows have hidden ends, shards take turns, and the later ones wait in spools.
+	turn    int
+	called  []chan struct{}
+	waiting []*shardexec.Spool
+	ended   []bool
+}
+
+func (x *httpRun) streamRows(format rowFormat) (*chhttp.Response, error) {
+	if err := x.run.Prepare(x.run.Plan.Stream.Stage); err != nil {
+		return nil, err
+	}
+	for tries := 0; ; tries++ {
+		s := x.startRows(format)
+		held := x.run.NewSpool()
+		done, err := s.hold(held)
+		if err == nil {
+			return s.respond(held, done)
+		}
+		if !s.shards.shouldRestart(err, tries) {
+			return nil, err
+		}
+	}
+}
+
+func (x *httpRun) startRows(format rowFormat) *rowStream {
+	stream := x.run.Plan.Stream
+	count := len(shardexec.Shards(stream.Stage))
+	s := &rowStream{
+		httpRun: x, format: format, window: windowOf(stream), first: -1,
+		whole:   shardexec.Truthy(x.Params.Get("wait_end_of_query")) || x.run.Enabled("http_wait_end_of_query"),
+		headers: make([]atomic.Pointer[chhttp.Header], count), seen: make([]bool, count), ended: make([]bool, count),
+	}
+	for range count {
+		s.called = append(s.called, make(chan struct{}))
+		s.waiting = append(s.waiting, x.run.NewSpool())
+	}
+	close(s.called[0])
+	s.shards = startScatter(x.run, false, s.read)
+	return s
+}
+
+// read is one try at a shard's rows.
+func (s *rowStream) read(ctx context.Context, t *shardexec.Task, position int, emit func([]byte) error) error {
+	format := s.format.name
+	if s.format.ends == hidden && position > 0 {
+		format = s.format.headless
+	}
+	header := slices.Clone(s.Header)
+	header.Del(chhttp.HeaderFormat)
+	if header.Del("Accept-Encoding"); !t.Node.Loopback {
+		header.Add("Accept-Encoding", "lz4")
+	}
+	params := url.Values{}
+	for name, values := range s.Params {
+		if name != "compress" {
+			params[name] = values
+		}
+	}
+	// Older servers would end a failed body cleanly, with the error as one more row.
+	if s.run.MayChange(exceptionInFormat) {
+		t.Settings[exceptionInFormat] = "0"
+	}
+	response, err := s.post(ctx, t, format, params, header)
+	if err != nil {
+		return err
+	}
+	if failed(response) {
+		return s.refusal(response, false)
+	}
+	defer func() { _ = response.Body.Close() }()
+	t.Begun()
+	s.headers[position].Store(&response.Header)
+	body, err := chhttp.Decode(response.Body, response.Header.Get("Content-Encoding"), false)
+	if err != nil {
+		return err
+	}
+	sent := 0
+	return readPieces(body, s.format, response.Header.Get(chhttp.HeaderExceptionTag), func(piece []byte) error {
+		t.Gave(0, uint64(len(piece)))
+		return t.Deliver(func() error {
+			if sent += len(piece); s.format.ends == hidden && !s.whole && sent > readAhead {
+				select {
+				case <-s.called[position]:
+				case <-time.After(pause):
+				case <-ctx.Done():
+				}
+			}
+			return emit(piece)
+		})
+	})
+}
+
+// readPieces cuts a body at the ends of rows, but not within its header.
+// It holds back as much as an exception's trailer could be.
+func readPieces(body io.Reader, format rowFormat, tag string, emit func([]byte) error) error {
+	buffer := make([]byte, 0, firstPiece)
+	header := format.headerRows
+	if format.ends == hidden {
+		header = 0
+	}
+	for {
+		n, err := body.Read(buffer[len(buffer):cap(buffer)])
+		buffer = buffer[:len(buffer)+n]
+		if err != nil {
+			// A decompressor may end cleanly where the trailer does.
+			if raised := chhttp.ParseTrailer(buffer, tag); raised != nil {
+				return raised
+			}
+			if !errors.Is(err, io.EOF) {
+				return err
+			}
+			if len(buffer) == 0 {
+				return nil
+			}
+			return emit(buffer)
+		}
+		if len(buffer) < cap(buffer) {
+			continue
+		}
+		end := format.ends.last(buffer[:len(buffer)-chhttp.MaxTrailerSize])
+		if _, found := format.ends.skip(buffer[:end], header); found < header {
+			end = 0
+		} else {
+			header = 0
+		}
+		rest := buffer[end:]
+		next := append(make([]byte, 0, max(min(2*cap(buffer), fullPiece), 2*len(rest))), rest...)
+		if end > 0 {
+			if err := emit(buffer[:end]); err != nil {
+				return err
+			}
+		}
+		buffer = next
+	}
+}
+
+// next returns the next piece of the result, which may be empty, or io.EOF.
+func (s *rowStream) next() ([]byte, error) {
+	if s.format.ends == hidden {
+		return s.nextInTurn()
+	}
+	if s.shards.open == 0 || s.window.full() && s.first >= 0 {
+		return nil, io.EOF
+	}
+	it, err := s.shards.next(0)
+	if err != nil || it.end {
+		return nil, err
+	}
+	if s.first < 0 {
+		s.first = it.position
+	}
+	// Each shard's first piece has the header rows, and the first to speak has its own kept.
+	length := 0
+	if !s.seen[it.position] {
+		s.seen[it.position] = true
+		length, _ = s.format.ends.skip(it.value, s.format.headerRows)
+	}
+	var header []byte
+	if it.position == s.first {
+		header = it.value[:length]
+	}
+	rows := it.value[length:]
+	if stream := s.run.Plan.Stream; stream.HasLimit || s.window.skip > 0 {
+		rows = s.format.ends.cut(rows, &s.window)
+	}
+	if len(header) > 0 {
+		return append(slices.Clip(header), rows...), nil
+	}
+	return rows, nil
+}
+
+func (s *rowStream) nextInTurn() ([]byte, error) {
+	s.first = 0
+	if spool := s.waiting[s.turn]; spool.Size() > 0 {
+		return spool.Pop()
+	}
+	if s.ended[s.turn] {
+		if s.turn == len(s.ended)-1 {
+			return nil, io.EOF
+		}
+		s.turn++
+		close(s.called[s.turn])
+		return nil, nil
+	}
+	it, err := s.shards.next(0)
+	switch {
+	case err != nil:
+		return nil, err
+	case it.end:
+		s.ended[it.position] = true
+		return nil, nil
+	case it.position == s.turn:
+		return it.value, nil
+	}
+	return nil, s.waiting[it.position].Push(it.value)
+}
+
+// hold keeps the start of the result, or all of it, and reports whether that is the end.
+func (s *rowStream) hold(held *shardexec.Spool) (done bool, err error) {
+	for s.whole || held.Size() < heldBytes {
+		piece, err := s.next()
+		if errors.Is(err, io.EOF) {
+			s.shards.stop(errStopped)
+			return true, nil
+		}
+		if err == nil {
+			err = held.Push(piece)
+		}
+		if err != nil {
+			return false, err
+		}
+	}
+	return false, nil
+}
+
+func (s *rowStream) respond(held *shardexec.Spool, done bool) (*chhttp.Response, error) {
+	header := slices.Clone(*s.headers[max(s.first, 0)].Load())
+	var rows, size uint64
+	for i := range s.headers {
+		if shard := s.headers[i].Load(); shard != nil {
+			summary := parseCounters(shard.Get(chhttp.HeaderSummary))
+			rows, size = rows+summary.get("result_rows"), size+summary.get("result_bytes")
+		}
+	}
+	w := windowOf(s.run.Plan.Stream)
+	start, end := w.take(int(rows))
+	s.sign(&header, counters{{"result_rows", uint64(end - start)}, {"result_bytes", size}})
+	header.Del("Content-Encoding")
+	if name, _ := s.encoding(); name != "" {
+		header.Add("Content-Encoding", name)
+	}
+	body := &rowBody{stream: s, held: held, done: done, tag: header.Get(chhttp.HeaderExceptionTag)}
+	var err error
+	if body.encoder, err = s.newEncoder(&body.encoded); err != nil {
+		return nil, err
+	}
+	return &chhttp.Response{Status: http.StatusOK, Header: header, Body: body}, nil
+}
+
