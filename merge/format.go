@@ -34,7 +34,7 @@ var rowFormats = map[string]rowEnds{
 type rowFormat struct {
 	// name is the client's spelling, and headless that of the same format without its header.
 	name, headless string
-	headerRows uint64
+	headerRows     uint64
 	ends           rowEnds
 }
 

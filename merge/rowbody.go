@@ -1,12 +1,12 @@
 package merge
 
 import (
-"bytes"
-"errors"
-"io"
+	"bytes"
+	"errors"
+	"io"
 
-"shardwise/internal/chhttp"
-"shardwise/shardexec"
+	"shardwise/internal/chhttp"
+	"shardwise/shardexec"
 )
 
 // rowBody is a stream as the client reads it. It does its work only when read.

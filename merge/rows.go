@@ -35,7 +35,7 @@ type rowStream struct {
 	whole bool
 	// headers has each shard's response header, once it has one.
 	headers []atomic.Pointer[chhttp.Header]
-	seen []bool
+	seen    []bool
 	// first is the position of the shard whose header rows were kept, or -1.
 	first int
 
@@ -277,4 +277,3 @@ func (s *rowStream) respond(held *shardexec.Spool, done bool) (*chhttp.Response,
 	}
 	return &chhttp.Response{Status: http.StatusOK, Header: header, Body: body}, nil
 }
-

@@ -162,7 +162,7 @@ func (o *output) free() {
 
 // table is an earlier stage's rows, as one query is to be handed them.
 type table struct {
-	name string
+	name   string
 	header *native.Block
 	held   []heldBlock
 }

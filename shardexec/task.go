@@ -35,12 +35,12 @@ type Task struct {
 	// InSession is true if the query must run in the client's session.
 	InSession bool
 
-	id, sql string
-	inputs []table
-	run *Run
+	id, sql   string
+	inputs    []table
+	run       *Run
 	stage     *stage.Stage
 	stats     *ShardStats
-	begun bool
+	begun     bool
 	silence   *time.Timer
 	committed bool
 	// local is a failure on the proxy's side, for which the node is not to blame.

@@ -6,6 +6,9 @@ type Code int32
 // The codes that the proxy raises or looks for.
 const (
 	Aborted                 Code = 236
+	NotEnoughSpace          Code = 243
+	TypeMismatch            Code = 53
+	SocketTimeout           Code = 209
 	LimitExceeded           Code = 290
 	CannotReadAllData       Code = 33
 	CannotDecompress        Code = 271
@@ -43,6 +46,9 @@ const (
 
 var names = map[Code]string{
 	Aborted:                 "ABORTED",
+	NotEnoughSpace:          "NOT_ENOUGH_SPACE",
+	TypeMismatch:            "TYPE_MISMATCH",
+	SocketTimeout:           "SOCKET_TIMEOUT",
 	LimitExceeded:           "LIMIT_EXCEEDED",
 	CannotReadAllData:       "CANNOT_READ_ALL_DATA",
 	CannotDecompress:        "CANNOT_DECOMPRESS",

@@ -54,7 +54,10 @@ func (b *Block) AppendFormat(dst []byte) []byte {
 }
 
 // ReadFormat reads blocks in the Native format, up to the end or the first error.
-func ReadFormat(source io.Reader) iter.Seq2[*Block, error] {
+func ReadFormat(source io.Reader) iter.Seq2[*Block, error] { return ReadFormatAt(source, 0) }
+
+// ReadFormatAt is ReadFormat for the answer to a request that set client_protocol_version.
+func ReadFormatAt(source io.Reader, revision int) iter.Seq2[*Block, error] {
 	return func(yield func(*Block, error) bool) {
 		r := newReader(source)
 		var blocks blockReader
@@ -62,7 +65,7 @@ func ReadFormat(source io.Reader) iter.Seq2[*Block, error] {
 			if r.begin(); !r.need(1) && errors.Is(r.err, io.EOF) {
 				return
 			}
-			if b := blocks.read(r, 0); !yield(b, r.err) || r.err != nil {
+			if b := blocks.read(r, revision); !yield(b, r.err) || r.err != nil {
 				return
 			}
 		}
