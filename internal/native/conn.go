@@ -137,10 +137,14 @@ func (c *Conn) Ping(ctx context.Context) error {
 // the header. A node's exception is returned as an *exception.Error. If ctx ends or
 // on fails, the query is cancelled, and Do waits a moment for the node to confirm.
 func (c *Conn) Do(ctx context.Context, q *Query, on func(Packet) error) error {
+	return c.do(ctx, q, c.options.Compression, on)
+}
+
+func (c *Conn) do(ctx context.Context, q *Query, compression Compression, on func(Packet) error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	if err := c.within(ctx, func() error { return c.Send(q, c.options.Compression) }); err != nil {
+	if err := c.within(ctx, func() error { return c.Send(q, compression) }); err != nil {
 		return c.explain(ctx, err)
 	}
 	cancelled := make(chan *time.Timer, 1)
@@ -199,6 +203,14 @@ func (c *Conn) Send(q *Query, compression Compression) error {
 	c.compression = compression
 	if err := c.putQuery(q, nil, proto.StageComplete); err != nil {
 		return err
+	}
+	for _, scalar := range q.Scalars {
+		for _, b := range scalar.Blocks {
+			ScalarMessage.Encode(&c.out)
+			if err := c.putBlock(scalar.Name, b, compression); err != nil {
+				return c.check(err)
+			}
+		}
 	}
 	for _, table := range q.Tables {
 		for _, b := range table.Blocks {

@@ -55,10 +55,15 @@ type readerFunc func([]byte) (int, error)
 func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
 func (l *link) read(p []byte) (int, error) {
+	l.heard()
+	return l.socket.Read(p)
+}
+
+// heard starts the wait for the other end anew.
+func (l *link) heard() {
 	if l.readStall > 0 {
 		_ = l.socket.SetReadDeadline(time.Now().Add(l.readStall)) // fails only as the read will
 	}
-	return l.socket.Read(p)
 }
 
 // SetStalls bounds each wait for the other end. A read of 0 waits for ever.

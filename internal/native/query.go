@@ -53,6 +53,8 @@ type Query struct {
 	// Parameters are the values of {name:Type}, spelled as in HTTP's param_name.
 	Parameters map[string]string
 	Tables     []Table
+	// Scalars are the values of subqueries that another server has worked out.
+	Scalars []Table
 	// Feed, if set, streams more blocks of external tables.
 	Feed func(send func(table string, b *Block) error) error
 }
