@@ -38,9 +38,9 @@ type rowFormat struct {
 	ends           rowEnds
 }
 
-// streamFormat returns the client's format, and whether the plan's stream can be joined in it.
+// streamFormat returns the client's format, and whether a result in it can be joined from pieces.
 func (x *httpRun) streamFormat() (rowFormat, bool) {
-	run, stream := x.run, x.run.Plan.Stream
+	run := x.run
 	setting, _ := run.Setting("default_format")
 	inHeader := x.Header.Get(chhttp.HeaderFormat)
 	name := cmp.Or(run.Plan.Format, x.Params.Get("default_format"), setting, inHeader, "TabSeparated")
@@ -53,9 +53,8 @@ func (x *httpRun) streamFormat() (rowFormat, bool) {
 	var known bool
 	format.ends, known = rowFormats[strings.ToLower(format.headless)]
 	_, encodable := x.encoding()
-	cuts := stream.HasLimit || stream.Offset > 0
 	switch {
-	case !known, !encodable, len(stream.Order) > 0, format.ends == hidden && cuts:
+	case !known, !encodable:
 		return format, false
 	case inHeader != "" && inHeader != name: // Servers differ in which of the two wins.
 		return format, false

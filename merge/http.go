@@ -42,8 +42,11 @@ func HTTP(run *shardexec.Run, client HTTPClient) (*chhttp.Response, error) {
 	x := &httpRun{run: run, HTTPClient: client}
 	run.Session = x.inSession
 	if stream := run.Plan.Stream; stream != nil {
-		if format, ok := x.streamFormat(); ok {
-			return x.streamRows(format)
+		switch format, byRows := x.streamFormat(); {
+		case byRows && len(stream.Order) == 0 && (format.ends != hidden || !stream.HasLimit && stream.Offset == 0):
+			return x.assemble(func() pieces { return x.startRows(format) })
+		case byRows && isBig(stream) && x.canFormatRows(format):
+			return x.assemble(func() pieces { return x.startFormatted(format) })
 		}
 		if whole := x.distributedStage(); whole != nil {
 			// The engine has its own idea of which replicas are up. If that fails, the plan may not.
@@ -65,13 +68,17 @@ type httpRun struct {
 	run *shardexec.Run
 }
 
+func isBig(stream *stage.Stream) bool {
+	small := stream.HasLimit && max(stream.Offset, stream.Limit) < bigResultRows ||
+		stream.Stage.Rows > 0 && stream.Stage.Rows < bigResultRows
+	return !small
+}
+
 // distributedStage returns a stage that streams a big result through the user's own Distributed table, or nil.
 func (x *httpRun) distributedStage() *stage.Stage {
 	plan := x.run.Plan
 	stream := plan.Stream
-	small := stream.HasLimit && max(stream.Offset, stream.Limit) < bigResultRows ||
-		stream.Stage.Rows > 0 && stream.Stage.Rows < bigResultRows
-	if small || stream.Distributed == "" || len(plan.Assumes) > 0 || x.run.Enabled("skip_unavailable_shards") {
+	if !isBig(stream) || stream.Distributed == "" || len(plan.Assumes) > 0 || x.run.Enabled("skip_unavailable_shards") {
 		return nil
 	}
 	return &stage.Stage{ID: x.run.Last().ID, Site: stage.OnAnyNode, SQL: stream.Distributed}

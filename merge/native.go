@@ -1,20 +1,15 @@
 package merge
 
 import (
-	"context"
+	"errors"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"shardwise/internal/native"
 	"shardwise/shardexec"
 )
 
-const (
-	progressInterval = 100 * time.Millisecond
-	// A merge holds two blocks of each shard, so it asks for smaller ones than a sort gives.
-	mergedBlockRows = "8192"
-)
+const progressInterval = 100 * time.Millisecond
 
 // Native runs a plan and gives send the packets of its result, short of the end of
 // the stream. Send is never called twice at once, nor after Native returns.
@@ -80,18 +75,13 @@ func (c *nativeClient) finish(err error) error {
 	return c.report()
 }
 
-// blockStream is one try at a plan's stream over the native protocol.
+// blockStream is one try at a plan's stream for a native client.
 type blockStream struct {
-	run    *shardexec.Run
-	send   func(native.Packet) error
-	shards *scatter[*native.Block]
-	window window
-	// header is the first that any shard sent.
-	header  atomic.Pointer[native.Block]
+	*blockSource
+	run     *shardexec.Run
+	send    func(native.Packet) error
 	started bool
 	profile native.Profile
-	// seen counts the rows that reached the limit.
-	seen uint64
 }
 
 func streamNative(run *shardexec.Run, send func(native.Packet) error) error {
@@ -100,11 +90,10 @@ func streamNative(run *shardexec.Run, send func(native.Packet) error) error {
 		return err
 	}
 	for tries := 0; ; tries++ {
-		s := &blockStream{run: run, send: send, window: windowOf(stream)}
-		s.shards = startScatter(run, len(stream.Order) > 0, s.read)
+		s := &blockStream{run: run, send: send, blockSource: startBlocks(run, stream, (*shardexec.Task).Quiet)}
 		err := s.relay()
 		if s.started {
-			s.shards.stop(errStopped)
+			s.shards.halt()
 			return tooLate(err)
 		}
 		if !s.shards.shouldRestart(err, tries) {
@@ -113,30 +102,24 @@ func streamNative(run *shardexec.Run, send func(native.Packet) error) error {
 	}
 }
 
-func (s *blockStream) read(ctx context.Context, t *shardexec.Task, _ int, emit func(*native.Block) error) error {
-	if _, chosen := t.Settings["max_block_size"]; !chosen && len(s.run.Plan.Stream.Order) > 0 && s.run.MayChange("max_block_size") {
-		t.Settings["max_block_size"] = mergedBlockRows
-	}
-	return t.Native(ctx, func(packet native.Packet) error {
-		switch {
-		case packet.Kind != native.Data:
-			return nil
-		case packet.Block.Rows > 0:
-			return emit(packet.Block)
-		}
-		s.header.CompareAndSwap(nil, packet.Block)
-		return shardexec.SameColumns(s.header.Load(), packet.Block)
-	})
-}
-
 func (s *blockStream) relay() error {
 	stream := s.run.Plan.Stream
-	join := s.concatenate
+	next := s.nextArrival
 	if len(stream.Order) > 0 {
-		join = s.mergeSorted
+		merged := newMerger(s.blockSource, stream.Order)
+		next = func() (*native.Block, error) { return merged.nextBlock(len(s.run.Plan.Header)) }
 	}
-	if err := join(); err != nil {
-		return err
+	for {
+		block, err := next()
+		if errors.Is(err, errEnd) {
+			break
+		}
+		if err == nil {
+			err = s.emit(block)
+		}
+		if err != nil {
+			return err
+		}
 	}
 	if err := s.start(); err != nil {
 		return err
@@ -146,35 +129,6 @@ func (s *blockStream) relay() error {
 		s.profile.AppliedLimit, s.profile.RowsBeforeLimit = true, s.seen
 	}
 	return s.send(native.Packet{Kind: native.ProfilePacket, Profile: s.profile})
-}
-
-func (s *blockStream) concatenate() error {
-	for s.shards.open > 0 {
-		it, err := s.shards.next(0)
-		if err != nil {
-			return err
-		}
-		if it.end {
-			continue
-		}
-		block := it.value
-		s.seen += uint64(block.Rows)
-		start, end := s.window.take(block.Rows)
-		if start < end && end-start < block.Rows {
-			indexed, err := native.Index(block)
-			if err != nil {
-				return err
-			}
-			block = native.Pick([]*native.Indexed{indexed}, []native.Span{{Start: start, End: end}}, len(block.Columns))
-		}
-		if start < end {
-			err = s.emit(block)
-		}
-		if err != nil || s.window.full() {
-			return err
-		}
-	}
-	return nil
 }
 
 // start sends the header, unless it has been sent.

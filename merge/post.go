@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -132,4 +133,37 @@ func readError(response *chhttp.Response, framed bool) []byte {
 	}
 	text, _ := io.ReadAll(io.LimitReader(decoded, maxErrorSize))
 	return text
+}
+
+// open sends a task whose output the proxy joins to others, and returns its response and the plain body.
+func (x *httpRun) open(ctx context.Context, t *shardexec.Task, format string) (*chhttp.Response, io.Reader, error) {
+	header := slices.Clone(x.Header)
+	header.Del(chhttp.HeaderFormat)
+	if header.Del("Accept-Encoding"); !t.Node.Loopback {
+		header.Add("Accept-Encoding", "lz4")
+	}
+	params := maps.Clone(x.Params)
+	delete(params, "compress")
+	// Older servers would end a failed body cleanly, with the error as one more row.
+	if x.run.MayChange(exceptionInFormat) {
+		t.Settings[exceptionInFormat] = "0"
+	}
+	response, err := x.post(ctx, t, format, params, header)
+	if err != nil {
+		return nil, nil, err
+	}
+	if failed(response) {
+		return nil, nil, x.refusal(response, false)
+	}
+	body, err := chhttp.Decode(response.Body, response.Header.Get("Content-Encoding"), false)
+	if err != nil {
+		_ = response.Body.Close()
+		return nil, nil, err
+	}
+	return response, body, nil
+}
+
+// waitsForEnd reports whether the client asked that nothing be sent before the result is whole.
+func (x *httpRun) waitsForEnd() bool {
+	return shardexec.Truthy(x.Params.Get("wait_end_of_query")) || x.run.Enabled("http_wait_end_of_query")
 }

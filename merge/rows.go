@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net/http"
-	"net/url"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -15,8 +13,6 @@ import (
 )
 
 const (
-	// heldBytes of a result wait for the rest, as on a server, so that an early error gets a proper status.
-	heldBytes = 1 << 20
 	// A shard's output is passed on in pieces that grow from the first size to the second.
 	firstPiece, fullPiece = 32 << 10, 256 << 10
 	// A shard whose turn has not come is read this far at once, and then a piece
@@ -46,29 +42,12 @@ type rowStream struct {
 	ended   []bool
 }
 
-func (x *httpRun) streamRows(format rowFormat) (*chhttp.Response, error) {
-	if err := x.run.Prepare(x.run.Plan.Stream.Stage); err != nil {
-		return nil, err
-	}
-	for tries := 0; ; tries++ {
-		s := x.startRows(format)
-		held := x.run.NewSpool()
-		done, err := s.hold(held)
-		if err == nil {
-			return s.respond(held, done)
-		}
-		if !s.shards.shouldRestart(err, tries) {
-			return nil, err
-		}
-	}
-}
-
-func (x *httpRun) startRows(format rowFormat) *rowStream {
+func (x *httpRun) startRows(format rowFormat) pieces {
 	stream := x.run.Plan.Stream
 	count := len(shardexec.Shards(stream.Stage))
 	s := &rowStream{
 		httpRun: x, format: format, window: windowOf(stream), first: -1,
-		whole:   shardexec.Truthy(x.Params.Get("wait_end_of_query")) || x.run.Enabled("http_wait_end_of_query"),
+		whole:   x.waitsForEnd(),
 		headers: make([]atomic.Pointer[chhttp.Header], count), seen: make([]bool, count), ended: make([]bool, count),
 	}
 	for range count {
@@ -76,7 +55,7 @@ func (x *httpRun) startRows(format rowFormat) *rowStream {
 		s.waiting = append(s.waiting, x.run.NewSpool())
 	}
 	close(s.called[0])
-	s.shards = startScatter(x.run, false, s.read)
+	s.shards = startScatter(x.run, stream.Stage, false, s.read)
 	return s
 }
 
@@ -86,35 +65,13 @@ func (s *rowStream) read(ctx context.Context, t *shardexec.Task, position int, e
 	if s.format.ends == hidden && position > 0 {
 		format = s.format.headless
 	}
-	header := slices.Clone(s.Header)
-	header.Del(chhttp.HeaderFormat)
-	if header.Del("Accept-Encoding"); !t.Node.Loopback {
-		header.Add("Accept-Encoding", "lz4")
-	}
-	params := url.Values{}
-	for name, values := range s.Params {
-		if name != "compress" {
-			params[name] = values
-		}
-	}
-	// Older servers would end a failed body cleanly, with the error as one more row.
-	if s.run.MayChange(exceptionInFormat) {
-		t.Settings[exceptionInFormat] = "0"
-	}
-	response, err := s.post(ctx, t, format, params, header)
+	response, body, err := s.open(ctx, t, format)
 	if err != nil {
 		return err
-	}
-	if failed(response) {
-		return s.refusal(response, false)
 	}
 	defer func() { _ = response.Body.Close() }()
 	t.Begun()
 	s.headers[position].Store(&response.Header)
-	body, err := chhttp.Decode(response.Body, response.Header.Get("Content-Encoding"), false)
-	if err != nil {
-		return err
-	}
 	sent := 0
 	return readPieces(body, s.format, response.Header.Get(chhttp.HeaderExceptionTag), func(piece []byte) error {
 		t.Gave(0, uint64(len(piece)))
@@ -175,13 +132,13 @@ func readPieces(body io.Reader, format rowFormat, tag string, emit func([]byte) 
 	}
 }
 
-// next returns the next piece of the result, which may be empty, or io.EOF.
+// next returns the next piece of the result, which may be empty, or errEnd.
 func (s *rowStream) next() ([]byte, error) {
 	if s.format.ends == hidden {
 		return s.nextInTurn()
 	}
 	if s.shards.open == 0 || s.window.full() && s.first >= 0 {
-		return nil, io.EOF
+		return nil, errEnd
 	}
 	it, err := s.shards.next(0)
 	if err != nil || it.end {
@@ -217,7 +174,7 @@ func (s *rowStream) nextInTurn() ([]byte, error) {
 	}
 	if s.ended[s.turn] {
 		if s.turn == len(s.ended)-1 {
-			return nil, io.EOF
+			return nil, errEnd
 		}
 		s.turn++
 		close(s.called[s.turn])
@@ -236,26 +193,7 @@ func (s *rowStream) nextInTurn() ([]byte, error) {
 	return nil, s.waiting[it.position].Push(it.value)
 }
 
-// hold keeps the start of the result, or all of it, and reports whether that is the end.
-func (s *rowStream) hold(held *shardexec.Spool) (done bool, err error) {
-	for s.whole || held.Size() < heldBytes {
-		piece, err := s.next()
-		if errors.Is(err, io.EOF) {
-			s.shards.stop(errStopped)
-			return true, nil
-		}
-		if err == nil {
-			err = held.Push(piece)
-		}
-		if err != nil {
-			return false, err
-		}
-	}
-	return false, nil
-}
-
-func (s *rowStream) respond(held *shardexec.Spool, done bool) (*chhttp.Response, error) {
-	header := slices.Clone(*s.headers[max(s.first, 0)].Load())
+func (s *rowStream) head() (chhttp.Header, counters) {
 	var rows, size uint64
 	for i := range s.headers {
 		if shard := s.headers[i].Load(); shard != nil {
@@ -265,15 +203,7 @@ func (s *rowStream) respond(held *shardexec.Spool, done bool) (*chhttp.Response,
 	}
 	w := windowOf(s.run.Plan.Stream)
 	start, end := w.take(int(rows))
-	s.sign(&header, counters{{"result_rows", uint64(end - start)}, {"result_bytes", size}})
-	header.Del("Content-Encoding")
-	if name, _ := s.encoding(); name != "" {
-		header.Add("Content-Encoding", name)
-	}
-	body := &rowBody{stream: s, held: held, done: done, tag: header.Get(chhttp.HeaderExceptionTag)}
-	var err error
-	if body.encoder, err = s.newEncoder(&body.encoded); err != nil {
-		return nil, err
-	}
-	return &chhttp.Response{Status: http.StatusOK, Header: header, Body: body}, nil
+	return *s.headers[max(s.first, 0)].Load(), counters{{"result_rows", uint64(end - start)}, {"result_bytes", size}}
 }
+
+func (s *rowStream) producers() stopper { return s.shards }

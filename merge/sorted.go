@@ -1,7 +1,8 @@
 package merge
 
 import (
-	"container/heap"
+	"slices"
+	"sort"
 
 	"shardwise/internal/exception"
 	"shardwise/internal/native"
@@ -11,31 +12,88 @@ import (
 // cursor is a place in one shard's sorted rows.
 type cursor struct {
 	position int
-	block    *native.Indexed
 	keys     []*native.Key
 	row      int
 }
 
-// cursors is a heap whose top has the row that comes next.
-type cursors struct {
+// merger interleaves the shards' sorted rows.
+type merger struct {
+	*blockSource
 	order []stage.SortKey
-	list  []*cursor
+	// blocks has each shard's current block, and queue their cursors in the order of their rows.
+	blocks []*native.Indexed
+	queue  []*cursor
+	// spent lists the shards whose next block is needed before any more rows can be chosen.
+	spent []int
+	spans []native.Span
 }
 
-func (h *cursors) Len() int           { return len(h.list) }
-func (h *cursors) Less(i, j int) bool { return h.before(h.list[i], h.list[j]) }
-func (h *cursors) Swap(i, j int)      { h.list[i], h.list[j] = h.list[j], h.list[i] }
-func (h *cursors) Push(c any)         { h.list = append(h.list, c.(*cursor)) }
+func newMerger(source *blockSource, order []stage.SortKey) *merger {
+	m := &merger{blockSource: source, order: order, blocks: make([]*native.Indexed, len(source.shards.lanes))}
+	for position := range m.blocks {
+		m.spent = append(m.spent, position)
+	}
+	return m
+}
 
-func (h *cursors) Pop() any {
-	last := h.list[len(h.list)-1]
-	h.list = h.list[:len(h.list)-1]
-	return last
+// nextBlock returns the next rows, with only the first so many columns, or errEnd.
+func (m *merger) nextBlock(columns int) (*native.Block, error) {
+	spans, err := m.nextSpans()
+	if err != nil {
+		return nil, err
+	}
+	return native.Pick(m.blocks, spans, columns), nil
+}
+
+// nextSpans returns the next rows as spans of m.blocks that can share a block, or errEnd.
+// Both are valid until the next call.
+func (m *merger) nextSpans() ([]native.Span, error) {
+	for m.spans = m.spans[:0]; len(m.spans) == 0; m.choose() {
+		if m.window.full() && m.header.Load() != nil {
+			return nil, errEnd
+		}
+		for _, position := range m.spent {
+			if err := m.refill(position); err != nil {
+				return nil, err
+			}
+		}
+		if m.spent = m.spent[:0]; len(m.queue) == 0 {
+			return nil, errEnd
+		}
+	}
+	return m.spans, nil
+}
+
+// choose takes rows until a block runs out, or the next row cannot share a block with the first.
+func (m *merger) choose() {
+	first := m.blocks[m.queue[0].position]
+	mixable := make([]bool, len(m.blocks))
+	for _, c := range m.queue {
+		mixable[c.position] = first.Mixable(m.blocks[c.position])
+	}
+	for top := m.queue[0]; mixable[top.position] && !m.window.full(); top = m.queue[0] {
+		if start, end := m.window.take(1); start < end {
+			m.spans = native.AppendSpan(m.spans, native.Span{Source: top.position, Start: top.row, End: top.row + 1})
+		}
+		if top.row++; top.row == m.blocks[top.position].Rows() {
+			m.queue, m.spent = slices.Delete(m.queue, 0, 1), append(m.spent, top.position)
+			return
+		}
+		m.settle()
+	}
+}
+
+// settle moves the queue's first cursor to its place.
+func (m *merger) settle() {
+	top, rest := m.queue[0], m.queue[1:]
+	place := sort.Search(len(rest), func(i int) bool { return m.before(top, rest[i]) })
+	copy(m.queue, rest[:place])
+	m.queue[place] = top
 }
 
 // before reports whether the row at a comes before the row at b. Ties go to the earlier shard.
-func (h *cursors) before(a, b *cursor) bool {
-	for k, key := range h.order {
+func (m *merger) before(a, b *cursor) bool {
+	for k, key := range m.order {
 		x, y := a.keys[k], b.keys[k]
 		if xNull, yNull := x.Null(a.row), y.Null(b.row); xNull != yNull {
 			return xNull == key.NullsFirst
@@ -49,83 +107,27 @@ func (h *cursors) before(a, b *cursor) bool {
 	return a.position < b.position
 }
 
-// mergeSorted interleaves the shards' sorted rows.
-func (s *blockStream) mergeSorted() error {
-	h := &cursors{order: s.run.Plan.Stream.Order}
-	sources := make([]*native.Indexed, len(s.shards.lanes))
-	// mixed is false if the current blocks cannot all share one block.
-	mixed := true
-	refill := func(position int) error {
-		c, err := s.nextCursor(position)
-		sources[position] = nil
-		if c == nil {
-			return err
-		}
-		sources[position] = c.block
-		heap.Push(h, c)
-		mixed = true
-		for _, other := range h.list {
-			mixed = mixed && other.block.Mixable(c.block)
-		}
-		return nil
-	}
-	var spans []native.Span
-	flush := func() error {
-		if len(spans) == 0 {
-			return nil
-		}
-		block := native.Pick(sources, spans, len(s.run.Plan.Header))
-		spans = spans[:0]
-		return s.emit(block)
-	}
-
-	for position := range sources {
-		if err := refill(position); err != nil {
-			return err
-		}
-	}
-	for h.Len() > 0 && !s.window.full() {
-		top := h.list[0]
-		if !mixed && len(spans) > 0 && !sources[spans[0].Source].Mixable(top.block) {
-			if err := flush(); err != nil {
-				return err
-			}
-		}
-		if start, end := s.window.take(1); start < end {
-			spans = native.AppendSpan(spans, native.Span{Source: top.position, Start: top.row, End: top.row + 1})
-		}
-		if top.row++; top.row < top.block.Rows() {
-			heap.Fix(h, 0)
-			continue
-		}
-		heap.Pop(h)
-		if err := flush(); err != nil || s.window.full() {
-			return err
-		}
-		if err := refill(top.position); err != nil {
-			return err
-		}
-	}
-	return flush()
-}
-
-// nextCursor waits for a shard's next block, and returns nil after its last.
-func (s *blockStream) nextCursor(position int) (*cursor, error) {
-	it, err := s.shards.next(position)
+// refill waits for a shard's next block, and queues it unless the shard has ended.
+func (m *merger) refill(position int) error {
+	m.blocks[position] = nil
+	it, err := m.shards.next(position)
 	if err != nil || it.end {
-		return nil, err
+		return err
 	}
-	s.seen += uint64(it.value.Rows)
+	m.seen += uint64(it.value.Rows)
+	block, err := native.Index(it.value)
+	if err != nil {
+		return exception.New(exception.NotImplemented, err.Error())
+	}
 	c := &cursor{position: position}
-	if c.block, err = native.Index(it.value); err != nil {
-		return nil, exception.New(exception.NotImplemented, err.Error())
-	}
-	for _, sortKey := range s.run.Plan.Stream.Order {
-		key, err := c.block.Key(sortKey.Column)
+	for _, sortKey := range m.order {
+		key, err := block.Key(sortKey.Column)
 		if err != nil {
-			return nil, exception.New(exception.LogicalError, err.Error())
+			return exception.New(exception.LogicalError, err.Error())
 		}
 		c.keys = append(c.keys, key)
 	}
-	return c, nil
+	m.blocks[position], m.queue = block, slices.Insert(m.queue, 0, c)
+	m.settle()
+	return nil
 }

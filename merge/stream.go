@@ -16,7 +16,11 @@ import (
 // restarts is how often a stream begins again after losing a node before the client got anything.
 const restarts = 3
 
-var errStopped = errors.New("no more rows are wanted")
+var (
+	errStopped = errors.New("no more rows are wanted")
+	// errEnd is not io.EOF, which a broken connection could pass for.
+	errEnd = errors.New("the result is whole")
+)
 
 // scatter is a stream's stage running on all of its shards. Each hands its items
 // over one at a time, so a slow client slows the nodes and nothing piles up.
@@ -39,8 +43,7 @@ type item[T any] struct {
 // shardReader is one try at a shard's output, which it gives to emit.
 type shardReader[T any] func(ctx context.Context, t *shardexec.Task, position int, emit func(T) error) error
 
-func startScatter[T any](run *shardexec.Run, ownLanes bool, read shardReader[T]) *scatter[T] {
-	streamed := run.Plan.Stream.Stage
+func startScatter[T any](run *shardexec.Run, streamed *stage.Stage, ownLanes bool, read shardReader[T]) *scatter[T] {
 	shards := shardexec.Shards(streamed)
 	s := &scatter[T]{open: len(shards)}
 	s.ctx, s.stop = context.WithCancelCause(run.Context())
@@ -101,9 +104,17 @@ func (s *scatter[T]) next(lane int) (item[T], error) {
 	}
 }
 
+// stopper is a scatter of any kind.
+type stopper interface {
+	halt()
+	shouldRestart(err error, tries int) bool
+}
+
+func (s *scatter[T]) halt() { s.stop(errStopped) }
+
 // shouldRestart stops the shards after a failure, and reports whether to start them all again.
 func (s *scatter[T]) shouldRestart(err error, tries int) bool {
-	s.stop(errStopped)
+	s.halt()
 	if !shardexec.Lost(err) || tries >= restarts {
 		return false
 	}

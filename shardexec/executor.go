@@ -93,6 +93,8 @@ type Request struct {
 	Identity Identity
 	// Settings are those that the client sent. Effective adds those of its profile.
 	Settings, Effective map[string]string
+	// Literals marks the custom Settings whose values are typed literals, as a native client spells them.
+	Literals map[string]bool
 	// Changeable, if set, reports whether the user may send a setting.
 	Changeable func(setting string) bool
 	Parameters map[string]string

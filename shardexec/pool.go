@@ -195,8 +195,9 @@ func (e *Executor) Do(ctx context.Context, node *cluster.Node, who Identity, que
 	if err != nil {
 		return err
 	}
-	query.QuotaKey = who.QuotaKey
-	err = c.Do(ctx, query, on)
+	sent := *query
+	sent.QuotaKey, sent.Settings = who.QuotaKey, asLiterals(query.Settings)
+	err = c.Do(ctx, &sent, on)
 	e.pool.put(c, !c.Broken())
 	return err
 }

@@ -84,6 +84,7 @@ func (p *production) read(ctx context.Context, t *Task, position int) error {
 	o := newOutput(&p.run.budget, p.stage.Bucketed, len(p.run.Cluster.Shards()))
 	var rows uint64
 	var bytes int64
+	t.Private()
 	err := t.Native(ctx, func(packet native.Packet) error {
 		if packet.Kind != native.Data {
 			return nil

@@ -32,7 +32,7 @@ func TestRun(t *testing.T) {
 		run  func(*testing.T)
 	}{
 		{"exchanges", s.exchanges}, {"shared stage", s.sharedStage}, {"empty producer", s.emptyProducer},
-		{"client settings", s.clientSettings}, {"enough rows", s.enoughRows}, {"oversized", s.oversized},
+		{"client settings", s.clientSettings}, {"kinds of setting", s.kindsOfSetting}, {"enough rows", s.enoughRows}, {"oversized", s.oversized},
 		{"spill limit", s.spillLimit}, {"failing shard", s.failingShard}, {"cancel", s.cancel}, {"timeout", s.timeout},
 		{"lookup", s.lookup}, {"users", s.users}, {"reset", s.reset}, {"write", s.write}, {"proofs", s.proofs},
 		{"frozen replica", s.frozenReplica}, {"dead shard", s.deadShard},
@@ -128,6 +128,19 @@ func (s suite) clientSettings(t *testing.T) {
 		}
 		s.expect(t, request, "SELECT toTypeName(lc) AS a, toTypeName(ts) AS b, toString(j) AS c FROM t_all WHERE id < "+top)
 	}
+}
+
+func (s suite) kindsOfSetting(t *testing.T) {
+	const read = "SELECT count() AS c, getSetting('log_comment') AS a, getSetting('max_block_size') AS b, getSetting('totals_mode') AS m FROM "
+	request := s.Request(&stage.Stage{Shards: []int{0}, SQL: read + "t_local"}, stagetest.Once("SELECT * FROM x", stagetest.Gather(0, "x")))
+	request.Settings = map[string]string{
+		"log_comment": "it's \\ \n", "max_block_size": "UInt64_7", "totals_mode": "before_having", "max_threads": "auto(2)",
+		"additional_table_filters": "{'t_local': 'id < 2'}", "max_execution_time": "9.5",
+	}
+	request.Literals = map[string]bool{"max_block_size": true}
+	s.expect(t, request, `SELECT toUInt64(1) AS c, 'it\'s \\ \n' AS a, 7 AS b, 'before_having' AS m`)
+	request.Settings = map[string]string{"no_such_setting": "1"}
+	wantCode(t, s.failure(t, request), exception.UnknownSetting)
 }
 
 func (s suite) enoughRows(t *testing.T) {

@@ -5,7 +5,9 @@ import (
 	"strconv"
 	"strings"
 
+	"shardwise/internal/native"
 	"shardwise/rewrite/stage"
+	"shardwise/rewrite/syntax"
 )
 
 // serverQuerySize is a server's default max_query_size.
@@ -53,20 +55,13 @@ func (r *Request) MayChange(name string) bool {
 	return r.Changeable == nil || r.Changeable(name)
 }
 
-// settingsFor returns what one query is sent. Its output is either inner or the client's.
-func (r *Request) settingsFor(s *stage.Stage, sql string, inner bool) map[string]string {
+// settingsFor returns what one query is sent.
+func (r *Request) settingsFor(s *stage.Stage, sql string) map[string]string {
 	settings := make(map[string]string, len(r.Settings)+len(s.Settings)+1)
 	maps.Copy(settings, r.Settings)
 	maps.Copy(settings, s.Settings)
 	if len(s.Inputs) > 0 {
 		r.restore(settings, exactInputs)
-	}
-	if inner {
-		r.restore(settings, exactBlocks)
-		delete(settings, "send_logs_level")
-		if r.Changeable != nil && r.Changeable("send_profile_events") {
-			settings["send_profile_events"] = "0"
-		}
 	}
 	// A stage's text can be much longer than the client's, which has passed the limit already.
 	limit := serverQuerySize
@@ -90,4 +85,31 @@ func (r *Request) restore(settings map[string]string, wanted map[string]bool) {
 			settings[name] = "1"
 		}
 	}
+}
+
+// asLiterals spells plain values as strings. A node then reads them as it reads a URL's,
+// and takes a custom setting, which it would otherwise refuse as unknown.
+func asLiterals(settings []native.Setting) []native.Setting {
+	literals := make([]native.Setting, len(settings))
+	for i, setting := range settings {
+		if setting.Flags&native.Custom == 0 {
+			setting.Value, setting.Flags = syntax.QuoteString(setting.Value), setting.Flags|native.Custom
+		}
+		literals[i] = setting
+	}
+	return literals
+}
+
+// Quiet spares the node the logs and profile events that nobody will read.
+func (t *Task) Quiet() {
+	delete(t.Settings, "send_logs_level")
+	if t.run.Changeable != nil && t.run.Changeable("send_profile_events") {
+		t.Settings["send_profile_events"] = "0"
+	}
+}
+
+// Private says that the proxy, not the client, reads the query's blocks.
+func (t *Task) Private() {
+	t.run.restore(t.Settings, exactBlocks)
+	t.Quiet()
 }

@@ -72,7 +72,7 @@ func (r *Run) attempt(ctx context.Context, s *stage.Stage, shard int, inner bool
 			return exhausted(shard, pickErr, err)
 		}
 		t := &Task{
-			Node: node, id: r.nextID(s, shard), sql: sql, Settings: r.settingsFor(s, sql, inner), inputs: inputs,
+			Node: node, id: r.nextID(s, shard), sql: sql, Settings: r.settingsFor(s, sql), inputs: inputs,
 			InSession: writes || s.Site == stage.InSession,
 			run:       r, stage: s, stats: stats,
 		}
@@ -195,6 +195,11 @@ func (t *Task) Query() *native.Query {
 	query := &native.Query{
 		ID: t.id, SQL: t.sql, QuotaKey: t.run.Identity.QuotaKey,
 		Settings: native.SettingsOf(t.Settings), Parameters: t.run.Parameters,
+	}
+	for i, setting := range query.Settings {
+		if t.run.Literals[setting.Name] {
+			query.Settings[i].Flags |= native.Custom
+		}
 	}
 	if len(t.inputs) > 0 {
 		query.Feed = t.feed

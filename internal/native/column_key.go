@@ -80,7 +80,7 @@ func (k *Key) Null(row int) bool {
 
 // Compare orders a row against one of another key of the same type. Neither may be NULL.
 func (k *Key) Compare(row int, other *Key, otherRow int) int {
-	a, b := k.value(row), other.value(otherRow)
+	a, b := k.Value(row), other.Value(otherRow)
 	if k.collation == bytewise {
 		return bytes.Compare(a, b)
 	}
@@ -96,7 +96,8 @@ func (k *Key) Compare(row int, other *Key, otherRow int) int {
 	return 0
 }
 
-func (k *Key) value(row int) []byte {
+// Value returns the bytes of a row that is not NULL.
+func (k *Key) Value(row int) []byte {
 	if k.dictionary != nil {
 		row = unsignedAt(k.dictionary.Data, k.dictionary.Width, row)
 	}

@@ -32,7 +32,7 @@ const (
 	columns = `id UInt64, k Int32, s String, n Nullable(Int64), lc LowCardinality(String), lcn LowCardinality(Nullable(String)),
 		a Array(Array(LowCardinality(String))), m Map(String, Nullable(UInt8)), tu Tuple(x Int8, y String), ts DateTime('Asia/Tokyo'),
 		dec Decimal(38, 4), e Enum8('b' = -1, 'a' = 1), fs FixedString(3), v Variant(String, UInt64), dy Dynamic, j JSON`
-	rows = `SELECT number, toInt32(cityHash64(number) %% 1000) - 500, concat('s "', toString(number %% 977), '",\n\t'), if(number %% 7 = 0, NULL, 50 - toInt64(number %% 101)),
+	rows = `SELECT number AS id, toInt32(cityHash64(number) %% 1000) - 500, concat('s "', toString(number %% 977), '",\n\t'), if(number %% 7 = 0, NULL, 50 - toInt64(number %% 101)),
 		toString(number %% 400), if(number %% 5 = 0, NULL, repeat('x', number %% 3)), arrayMap(i -> arrayMap(z -> toString(z), range(i)), range(number %% 4)),
 		map('k', if(number %% 2 = 0, NULL, number %% 9)), (number %% 100, toString(number)), toDateTime(1700000000 + number * 37 %% 5000), toDecimal128(toInt64(number %% 333) - 100, 4) / 7,
 		if(number %% 3 = 0, 'a', 'b'), toString(number %% 1000), multiIf(number %% 3 = 0, CAST(number AS Variant(String, UInt64)), number %% 3 = 1, CAST('v' AS Variant(String, UInt64)), NULL),
