@@ -86,6 +86,29 @@ func (s suite) lateFailure(t *testing.T) {
 	}
 }
 
+// failureInStart has a node fail after its status, but before the proxy has sent anything.
+func (s suite) failureInStart(t *testing.T) {
+	for _, encoding := range []string{"", "gzip", "zstd"} {
+		request := s.Request(stagetest.Once("SELECT '' FROM (" + failsAt(600_000) + ") WHERE NOT ignore(id)"))
+		var client merge.HTTPClient
+		client.Header.Add("Accept-Encoding", encoding)
+		run := s.Executor.Start(t.Context(), request)
+		client.Client = s.client
+		response, err := merge.HTTP(run, client)
+		if err == nil {
+			// A slow machine may outlast the hold, and the body must then break.
+			_, err = io.ReadAll(response.Body)
+			stagetest.Must(t, response.Body.Close())
+		} else {
+			wantNamed(t, encoding, err)
+		}
+		run.Close()
+		if tries := run.Stats()[0].Shards[0].Attempts; err == nil || tries != 1 {
+			t.Errorf("%q: error %v after %d tries", encoding, err, tries)
+		}
+	}
+}
+
 // leaving relies on the check, after each test, that no stage still runs.
 func (s suite) leaving(t *testing.T) {
 	for name, w := range ways {
@@ -148,10 +171,7 @@ func (s suite) resets(t *testing.T) {
 			s.cut(0)
 		}
 		s.cut(700)
-		if w.order == nil && !w.gathered {
-			// The other shard's rows may have gone out, which does not keep this one from starting again.
-			s.expect(t, request, whole(sql), answer.Unordered)
-		}
+		s.expect(t, request, whole(sql), answer.OrderedIf(w.order != nil))
 		s.cut(0)
 		if w.gathered {
 			continue

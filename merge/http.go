@@ -1,13 +1,14 @@
 package merge
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"errors"
 	"io"
 	"net/url"
+	"slices"
 	"sync"
+	"time"
 
 	"shardwise/internal/chhttp"
 	"shardwise/internal/exception"
@@ -17,6 +18,9 @@ import (
 
 // A result of more rows than this should not wait, whole, in the proxy and then in a node.
 const bigResultRows = 200_000
+
+// heldTime keeps a result that trickles in from being held back.
+const heldTime = 100 * time.Millisecond
 
 // HTTPClient is the part of a client's request that belongs to HTTP.
 type HTTPClient struct {
@@ -131,11 +135,9 @@ func (x *httpRun) answer(ctx context.Context, t *shardexec.Task) (*chhttp.Respon
 		return nil, x.refusal(response, x.framed())
 	}
 	t.Begun()
-	body := bufio.NewReaderSize(response.Body, 16)
-	if _, err = body.Peek(1); err == nil || errors.Is(err, io.EOF) {
-		if err = nil; !x.run.Plan.Writes {
-			err = t.Local(x.run.Confirmed(ctx))
-		}
+	start, err := x.readStart(response)
+	if err == nil && !x.run.Plan.Writes {
+		err = t.Local(x.run.Confirmed(ctx))
 	}
 	if err != nil {
 		_ = response.Body.Close()
@@ -144,8 +146,44 @@ func (x *httpRun) answer(ctx context.Context, t *shardexec.Task) (*chhttp.Respon
 	response.Body = struct {
 		io.Reader
 		io.Closer
-	}{body, response.Body}
+	}{io.MultiReader(bytes.NewReader(start), response.Body), response.Body}
 	return response, nil
+}
+
+// readStart reads what comes promptly of a body, so that a small result is whole before any of it is past recall.
+func (x *httpRun) readStart(response *chhttp.Response) ([]byte, error) {
+	start := make([]byte, 0, 2048)
+	for began := time.Now(); len(start) == 0 || len(start) < heldBytes && time.Since(began) < heldTime; {
+		start = slices.Grow(start, max(len(start)/2, 1))
+		n, err := response.Body.Read(start[len(start):cap(start)])
+		if start = start[:len(start)+n]; errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, x.brokenBy(err, response, start)
+		}
+	}
+	return start, nil
+}
+
+// brokenBy returns the exception with which a node ended a body, or else err.
+func (x *httpRun) brokenBy(err error, response *chhttp.Response, body []byte) error {
+	plain, readErr := chhttp.Decode(bytes.NewReader(body), response.Header.Get("Content-Encoding"), x.framed())
+	var tail []byte
+	for piece := make([]byte, fullPiece); readErr == nil; {
+		var n int
+		n, readErr = plain.Read(piece)
+		tail = keepLast(tail, piece[:n], chhttp.MaxTrailerSize)
+	}
+	if raised := chhttp.ParseTrailer(tail, response.Header.Get(chhttp.HeaderExceptionTag)); raised != nil {
+		return raised
+	}
+	return err
+}
+
+// keepLast appends more to tail, and drops all but the last so many bytes.
+func keepLast(tail, more []byte, size int) []byte {
+	tail = append(tail, more[max(0, len(more)-size):]...)
+	return append(tail[:0], tail[max(0, len(tail)-size):]...)
 }
 
 // relayedBody is a node's body. It adds the trailer for a failure that the node could not report.
@@ -175,9 +213,7 @@ func (b *relayedBody) Read(p []byte) (int, error) {
 	}
 	n, err := b.source.Read(p)
 	b.task.Gave(0, uint64(n))
-	const kept = 64
-	b.tail = append(b.tail, p[max(0, n-kept):n]...)
-	b.tail = append(b.tail[:0], b.tail[max(0, len(b.tail)-kept):]...)
+	b.tail = keepLast(b.tail, p[:n], 64)
 	if err == nil || errors.Is(err, io.EOF) {
 		return n, err
 	}

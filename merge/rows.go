@@ -19,6 +19,9 @@ const (
 	// at each pause, which is enough to keep the node from giving up on its reader.
 	readAhead = 2 << 20
 	pause     = 250 * time.Millisecond
+	// A query that a limit has made needless gets this long to end by itself, which
+	// is cheaper than a KILL QUERY and a new connection.
+	linger = 100 * time.Millisecond
 )
 
 // rowStream is one try at joining the output that the shards have formatted.
@@ -65,6 +68,11 @@ func (s *rowStream) read(ctx context.Context, t *shardexec.Task, position int, e
 	if s.format.ends == hidden && position > 0 {
 		format = s.format.headless
 	}
+	if s.run.Plan.Stream.HasLimit {
+		var release func()
+		ctx, release = lingering(ctx)
+		defer release()
+	}
 	response, body, err := s.open(ctx, t, format)
 	if err != nil {
 		return err
@@ -86,6 +94,25 @@ func (s *rowStream) read(ctx context.Context, t *shardexec.Task, position int, e
 			return emit(piece)
 		})
 	})
+}
+
+// lingering returns a context that ends with parent, but a little later if that was only stopped.
+func lingering(parent context.Context) (ctx context.Context, release func()) {
+	ctx, cancel := context.WithCancelCause(context.WithoutCancel(parent))
+	stop := context.AfterFunc(parent, func() {
+		cause := context.Cause(parent)
+		if errors.Is(cause, errStopped) {
+			select {
+			case <-ctx.Done():
+			case <-time.After(linger):
+			}
+		}
+		cancel(cause)
+	})
+	return ctx, func() {
+		stop()
+		cancel(nil)
+	}
 }
 
 // readPieces cuts a body at the ends of rows, but not within its header.

@@ -83,7 +83,7 @@ func (s suite) encodings(t *testing.T) {
 	want := bag(s.Reference(t, "SELECT id, s FROM t_all"))
 	for _, encoding := range []string{"", "gzip", "deflate", "zstd", "br", "lz4"} {
 		for _, framed := range []bool{false, true} {
-			client := merge.HTTPClient{Params: params(map[bool]string{true: "compress=1"}[framed])}
+			client := merge.HTTPClient{Params: params("wait_end_of_query=1" + map[bool]string{true: "&compress=1"}[framed])}
 			client.Header.Add("Accept-Encoding", encoding)
 			r := s.http(t.Context(), s.streamed(t, "SELECT id, s FROM t_local", 0), client)
 			stagetest.Must(t, r.err)

@@ -42,6 +42,7 @@ func TestMerge(t *testing.T) {
 		{"formats", s.formats}, {"limits", s.limits}, {"sorted formats", s.sortedFormats}, {"sort keys", s.sortKeys},
 		{"encodings", s.encodings}, {"through Distributed", s.throughDistributed}, {"native totals", s.nativeTotals},
 		{"stream with inputs", s.streamWithInputs}, {"early failure", s.earlyFailure}, {"late failure", s.lateFailure},
+		{"failure in the start", s.failureInStart},
 		{"leaving", s.leaving}, {"bounded export", s.boundedExport}, {"resets", s.resets}, {"unproved", s.unproved},
 	} {
 		t.Run(test.name, func(t *testing.T) {

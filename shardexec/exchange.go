@@ -37,13 +37,15 @@ type output struct {
 	// partitions has one entry a shard if the stage is bucketed, and otherwise one.
 	partitions []partition
 	memory     int64
+	// spans is room, kept from block to block, for the rows of each partition.
+	spans [][]native.Span
 }
 
 func newOutput(b *budget, bucketed bool, shards int) *output {
 	if !bucketed {
 		shards = 1
 	}
-	return &output{budget: b, bucketed: bucketed, partitions: make([]partition, shards)}
+	return &output{budget: b, bucketed: bucketed, partitions: make([]partition, shards), spans: make([][]native.Span, shards)}
 }
 
 func (o *output) add(block *native.Block) error {
@@ -78,7 +80,10 @@ func (o *output) setHeader(header *native.Block) error {
 func (o *output) scatter(block *native.Block) error {
 	columns := len(block.Columns) - 1
 	buckets := block.Columns[columns].Data
-	spans := make([][]native.Span, len(o.partitions))
+	spans := o.spans
+	for i := range spans {
+		spans[i] = spans[i][:0]
+	}
 	for row := range block.Rows {
 		bucket := int(binary.LittleEndian.Uint16(buckets[row*2:]))
 		if bucket >= len(spans) {
@@ -147,6 +152,7 @@ func (o *output) hold(p *partition, block *native.Block) error {
 
 // seal ends the output of a query that succeeded.
 func (o *output) seal() error {
+	o.spans = nil
 	for i := range o.partitions {
 		if err := o.joinSmall(&o.partitions[i]); err != nil {
 			return err

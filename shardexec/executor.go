@@ -50,7 +50,7 @@ func (e *Executor) Configure(options Options) {
 	options.ProcessMemory = cmp.Or(options.ProcessMemory, 1<<30)
 	options.SpillLimit = cmp.Or(options.SpillLimit, 64<<30)
 	options.Connect = cmp.Or(options.Connect, 5*time.Second)
-	options.Silence = cmp.Or(options.Silence, 5*time.Minute)
+	options.Silence = cmp.Or(options.Silence, time.Hour)
 	options.LoginAge = cmp.Or(options.LoginAge, 5*time.Second)
 	e.options.Store(&options)
 }

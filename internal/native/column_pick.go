@@ -185,7 +185,15 @@ func childrenOf(sources []*indexedVector, child int) []*indexedVector {
 func appendFixedRows(dst []byte, sources []*indexedVector, spans []Span, width int) []byte {
 	dst = slices.Grow(dst, rowsIn(spans)*width)
 	for _, span := range spans {
-		dst = append(dst, sources[span.Source].Data[span.Start*width:span.End*width]...)
+		// Most spans of a shuffle are one number, for which a call to copy costs more than the move.
+		switch rows := sources[span.Source].Data[span.Start*width : span.End*width]; len(rows) {
+		case 4:
+			dst = binary.LittleEndian.AppendUint32(dst, binary.LittleEndian.Uint32(rows))
+		case 8:
+			dst = binary.LittleEndian.AppendUint64(dst, binary.LittleEndian.Uint64(rows))
+		default:
+			dst = append(dst, rows...)
+		}
 	}
 	return dst
 }

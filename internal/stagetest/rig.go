@@ -116,7 +116,7 @@ func (r *Rig) Text(t *testing.T, blocks []*native.Block) string {
 	t.Helper()
 	names, types := "", ""
 	for _, column := range blocks[0].Columns {
-		names, types = names+"\t"+column.Name, types+"\t"+strings.ReplaceAll(column.Type, "'", `\'`)
+		names, types = names+"\t"+column.Name, types+"\t"+strings.NewReplacer("'", `\'`, `\`, `\\`).Replace(column.Type)
 	}
 	text := names[1:] + "\n" + types[1:] + "\n"
 	conn, err := native.Dial(t.Context(), native.Options{Address: r.Nodes.Reference.NativeAddr()})
