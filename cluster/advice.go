@@ -38,7 +38,7 @@ func (c *Cluster) Advice() []Advice {
 	}
 	for _, r := range s.rollups {
 		if problem := r.summary(s.audits[r.view]).Unusable; problem != "" {
-			all = append(all, Advice{r.view, "the view is not used: " + problem})
+			all = append(all, Advice{r.view, notUsed + problem})
 		}
 	}
 	slices.SortFunc(all, func(a, b Advice) int {

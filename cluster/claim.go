@@ -60,20 +60,28 @@ func mentions(sql string, c column) bool {
 func copyClaim(e *entry, columns []column) claim {
 	var hashes []string
 	for _, c := range columns {
-		switch name, kind := syntax.QuoteIdent(c.Name), kindOf(c.Type); {
-		case !storedColumn(c.Column):
-			if !pure(c.expression) {
-				return claim{}
-			}
-		case kind.class == composite:
-			hashes = append(hashes, "formatRowNoNewline('RowBinary', "+name+")")
-		case kind.nullable:
-			hashes = append(hashes, "isNull("+name+"), ifNull(cityHash64("+name+"), 0)")
-		default:
-			hashes = append(hashes, name)
+		if storedColumn(c.Column) {
+			hashes = append(hashes, hashable(syntax.QuoteIdent(c.Name), c.Type))
+		} else if c.Default == "ALIAS" && !pure(c.expression) {
+			return claim{}
 		}
 	}
-	return claim{table: e.stored, value: "cityHash64(" + strings.Join(hashes, ", ") + ")", basis: fmt.Sprint(columns), identity: e.identity}
+	return claim{table: e.stored, value: rowHash(hashes), basis: fmt.Sprint(columns), identity: e.identity}
+}
+
+// hashable spells a value as arguments that a hash function takes, and that tell NULL from all else.
+func hashable(value, columnType string) string {
+	switch kind := kindOf(columnType); {
+	case kind.class == composite:
+		return "formatRowNoNewline('RowBinary', " + value + ")"
+	case kind.nullable:
+		return "isNull(" + value + "), ifNull(cityHash64(" + value + "), 0)"
+	}
+	return value
+}
+
+func rowHash(values []string) string {
+	return "cityHash64(" + strings.Join(append(values, "1"), ", ") + ")"
 }
 
 // question is what to ask one node: how many rows are misplaced, or the sum of their hashes.

@@ -57,7 +57,7 @@ type check func(context.Context, *Node, listing) bool
 func (c *Cluster) checkFor(s *snapshot, cat *catalog.Catalog, name catalog.Name) (check, []catalog.Name) {
 	for _, r := range s.rollups {
 		if r.view == name {
-			return c.rollupCheck(s, cat, r)
+			return c.rollupCheck(cat, r)
 		}
 	}
 	e, assumed := s.entries[name], cat.Tables[name]

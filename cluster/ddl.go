@@ -35,27 +35,32 @@ func blankQuotes(sql string) string {
 	return quoted.ReplaceAllStringFunc(sql, func(text string) string { return text[:1] + strings.Repeat("_", len(text)-2) + text[:1] })
 }
 
-// engineArguments returns the SQL of each argument in Engine(a, b).
-func engineArguments(engine string) []string {
-	var arguments []string
-	depth, start := 0, 0
-	for i, char := range []byte(blankQuotes(engine)) {
+// engineArguments returns the SQL of each argument in Engine(a, b), which more may follow.
+func engineArguments(engine string) (arguments []string) {
+	call, _ := cutOutside(engine, " ")
+	_, list, _ := strings.Cut(strings.TrimSuffix(call, ")"), "(")
+	for list != "" {
+		var argument string
+		argument, list = cutOutside(list, ", ")
+		arguments = append(arguments, argument)
+	}
+	return arguments
+}
+
+// cutOutside cuts SQL at the first separator that is in no quotes or brackets.
+func cutOutside(sql, separator string) (before, after string) {
+	text, depth := blankQuotes(sql), 0
+	for i, char := range []byte(text) {
 		switch {
-		case char == ' ' && depth == 0:
-			return nil
+		case depth == 0 && strings.HasPrefix(text[i:], separator):
+			return sql[:i], sql[i+len(separator):]
 		case char == '(' || char == '[':
-			if depth++; depth == 1 {
-				start = i + 1
-			}
+			depth++
 		case char == ')' || char == ']':
-			if depth--; depth == 0 {
-				return append(arguments, strings.TrimSpace(engine[start:i]))
-			}
-		case char == ',' && depth == 1:
-			arguments, start = append(arguments, strings.TrimSpace(engine[start:i])), i+1
+			depth--
 		}
 	}
-	return nil
+	return sql, ""
 }
 
 // distribution is the arguments of a Distributed table.

@@ -45,9 +45,10 @@ type Node struct {
 	versions batcher[catalog.Name, map[catalog.Name]tableVersion]
 
 	// mu guards what follows, and changes of health.
-	mu      sync.Mutex
-	parts   listing
-	ledgers map[question]*ledger
+	mu           sync.Mutex
+	parts        listing
+	ledgers      map[question]*ledger
+	certificates map[catalog.Name]certificate
 }
 
 // health is replaced, never changed.
@@ -79,6 +80,7 @@ func newNode(life context.Context, cfg *config.Cluster, replica config.Replica, 
 		TLS: cfg.TLS.ConfigFor(replica.Host), Loopback: ip.IsLoopback() || replica.Host == "localhost",
 		cfg: cfg, log: log.With("node", replica.NativeAddr()),
 		probeDue: newSignal(), reading: newGate(), parts: listing{}, ledgers: map[question]*ledger{},
+		certificates: map[catalog.Name]certificate{},
 	}
 	state := &health{}
 	state.alive, state.abandon = context.WithCancel(context.Background())

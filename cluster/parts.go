@@ -29,6 +29,8 @@ type partSet struct {
 	// rows includes deleted ones, which only exist if masked is set.
 	rows   uint64
 	masked bool
+	// patched is true if lightweight updates wait to be merged.
+	patched bool
 	// version changes whenever the parts do.
 	version uint64
 }
@@ -52,7 +54,7 @@ func (n *Node) listParts(ctx context.Context, tables map[catalog.Name]bool) (lis
 		masked uint8
 	)
 	sql := "SELECT database, table, name, hash_of_all_files, rows, has_lightweight_delete FROM system.parts WHERE active AND " + tableFilter("table", tables)
-	err := n.query(ctx, lookup, sql, eachRow(func() {
+	err := n.query(ctx, confirmation, sql, eachRow(func() {
 		set, wanted := found[table]
 		if !wanted {
 			return
@@ -61,7 +63,7 @@ func (n *Node) listParts(ctx context.Context, tables map[catalog.Name]bool) (lis
 		set.version += p.content
 		if strings.HasPrefix(p.name, patchPrefix) {
 			patches[table] += p.content
-			set.masked = true
+			set.masked, set.patched = true, true
 		} else if p.rows > 0 {
 			set.parts, set.rows, set.masked = append(set.parts, p), set.rows+p.rows, set.masked || masked != 0
 		}
@@ -97,6 +99,10 @@ func (n *Node) forgetAllBut(l *layout) {
 			asked[e.claim.question(n, l.weights)] = true
 		}
 	}
+	for _, r := range l.rollups {
+		source, target := r.checksums(n)
+		asked[source], asked[target] = true, true
+	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	maps.DeleteFunc(n.parts, func(table catalog.Name, _ partSet) bool { return l.entries[table] == nil })
@@ -107,6 +113,8 @@ func (n *Node) forgetAllBut(l *layout) {
 type question struct {
 	table catalog.Name
 	value string
+	// with, if set, defines aliases for the value.
+	with string
 	// basis spells the columns that the value depends on.
 	basis string
 }
@@ -195,10 +203,12 @@ func (n *Node) scanNewParts(ctx context.Context, q question, l *ledger, before p
 	var name string
 	var row finding
 	findings := map[string]finding{}
-	err := n.query(ctx, proof, fmt.Sprintf(
-		"SELECT toString(_part), count(), countIf(_row_exists), sumIf(toUInt64(%s), _row_exists) FROM %s WHERE _part IN %s GROUP BY _part",
-		q.value, syntax.QuoteName(q.table), stringList(unread)),
-		eachRow(func() { findings[name] = row }, &name, &row.stored, &row.rows, &row.sum))
+	sql := fmt.Sprintf("SELECT toString(_part), count(), countIf(_row_exists), sumIf(toUInt64(%s), _row_exists) FROM %s WHERE _part IN %s GROUP BY _part",
+		q.value, syntax.QuoteName(q.table), stringList(unread))
+	if q.with != "" {
+		sql = "WITH " + q.with + " " + sql
+	}
+	err := n.query(ctx, proof, sql, eachRow(func() { findings[name] = row }, &name, &row.stored, &row.rows, &row.sum))
 	if err != nil {
 		return tally{}, partSet{}, err
 	}

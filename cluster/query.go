@@ -25,13 +25,15 @@ type purpose int
 const (
 	// lookup reads a system table.
 	lookup purpose = iota
+	// confirmation is a lookup that queries wait for, in SQL so plain that either of the server's analyzers takes it.
+	confirmation
 	// proof reads a table's rows, deleted ones too, so that they can be counted against its parts.
 	proof
 	// scan reads a table's rows.
 	scan
 )
 
-var timeLimits = [...]time.Duration{lookup: 30 * time.Second, proof: time.Hour, scan: time.Hour}
+var timeLimits = [...]time.Duration{lookup: 30 * time.Second, confirmation: 30 * time.Second, proof: time.Hour, scan: time.Hour}
 
 // exactSettings undo what in a profile would shorten or change an answer.
 var exactSettings = map[string]string{
@@ -43,12 +45,19 @@ var exactSettings = map[string]string{
 
 // purposeSettings are sent where the service account may change them.
 var purposeSettings = [...]map[string]string{
-	lookup: {
-		"log_queries": "0", "log_processors_profiles": "0", "max_threads": "1", "max_query_size": "16777216",
+	lookup: lookupSettings(""),
+	// The old analyzer needs a fifth less CPU for system.parts.
+	confirmation: lookupSettings("0"),
+	proof:        {"log_comment": "shardwise proof", "max_threads": "2", "max_query_size": "16777216", "apply_deleted_mask": "0", "use_query_condition_cache": "0"},
+	scan:         {"log_comment": "shardwise survey", "max_threads": "1", "os_thread_priority": "10", "use_query_condition_cache": "0"},
+}
+
+func lookupSettings(analyzer string) map[string]string {
+	return map[string]string{
+		"log_queries": "0", "log_processors_profiles": "0", "send_profile_events": "0", "max_threads": "1", "max_query_size": "16777216",
 		"query_profiler_real_time_period_ns": "0", "query_profiler_cpu_time_period_ns": "0", "print_pretty_type_names": "0",
-	},
-	proof: {"log_comment": "shardwise proof", "max_threads": "2", "max_query_size": "16777216", "apply_deleted_mask": "0", "use_query_condition_cache": "0"},
-	scan:  {"log_comment": "shardwise survey", "max_threads": "1", "os_thread_priority": "10", "use_query_condition_cache": "0"},
+		"allow_experimental_analyzer": analyzer,
+	}
 }
 
 // profile holds the settings to send to one node, by purpose.

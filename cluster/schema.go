@@ -198,8 +198,8 @@ func (n *Node) readFunctions(ctx context.Context, old functions) (functions, err
 		}
 		var text string
 		// A key that the server cannot parse stays out of the map, and is reported with its table.
-		if n.query(ctx, lookup, "SELECT formatQuerySingleLine("+syntax.QuoteString("SELECT ("+table.Key+")")+")", into(&text)) == nil {
-			next.keys[table.Key] = strings.TrimPrefix(text, "SELECT ")
+		if n.query(ctx, lookup, "SELECT formatQuerySingleLine("+syntax.QuoteString("SELECT identity("+table.Key+")")+")", into(&text)) == nil {
+			next.keys[table.Key] = strings.TrimSuffix(strings.TrimPrefix(text, "SELECT identity("), ")")
 		}
 	}
 	return next, nil
