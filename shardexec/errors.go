@@ -44,6 +44,9 @@ func Lost(err error) bool {
 
 // attribute turns what went wrong in talking to a node into an exception that names the node.
 func attribute(node *cluster.Node, err error) error {
+	if errors.Is(err, native.ErrOpaque) {
+		return err
+	}
 	if raised, ok := errors.AsType[*exception.Error](err); ok {
 		named := *raised
 		named.Node = node.Name
@@ -52,9 +55,6 @@ func attribute(node *cluster.Node, err error) error {
 			return &lostError{&named}
 		}
 		return &named
-	}
-	if errors.Is(err, native.ErrOpaque) {
-		return exception.New(exception.NotImplemented, err.Error())
 	}
 	message := fmt.Sprintf("Lost %s, a replica of shard %d: %v", node.Name, node.Shard+1, err)
 	return &lostError{exception.New(exception.NetworkError, message)}

@@ -165,7 +165,7 @@ func (t *Task) execute(parent context.Context, do func(context.Context, *Task) e
 	case ctx.Err() != nil:
 		err = context.Cause(ctx)
 	}
-	if _, raised := errors.AsType[*exception.Error](err); !raised && !errors.Is(err, native.ErrOpaque) {
+	if _, raised := errors.AsType[*exception.Error](err); !raised {
 		t.Node.Failed(err)
 		r.executor.pool.drop(func(l login) bool { return l.address == t.Node.NativeAddr })
 	}
