@@ -19,6 +19,11 @@ const (
 	SessionNotFound         Code = 372
 	BadArguments            Code = 36
 	UnknownIdentifier       Code = 47
+	AmbiguousIdentifier     Code = 207
+	IllegalAggregation      Code = 184
+	NotAnAggregate          Code = 215
+	ExpectedAllOrDistinct   Code = 558
+	TypeMismatch            Code = 53
 	NotImplemented          Code = 48
 	LogicalError            Code = 49
 	UnknownTable            Code = 60
@@ -59,6 +64,11 @@ var names = map[Code]string{
 	SessionNotFound:         "SESSION_NOT_FOUND",
 	BadArguments:            "BAD_ARGUMENTS",
 	UnknownIdentifier:       "UNKNOWN_IDENTIFIER",
+	AmbiguousIdentifier:     "AMBIGUOUS_IDENTIFIER",
+	IllegalAggregation:      "ILLEGAL_AGGREGATION",
+	NotAnAggregate:          "NOT_AN_AGGREGATE",
+	ExpectedAllOrDistinct:   "EXPECTED_ALL_OR_DISTINCT",
+	TypeMismatch:            "TYPE_MISMATCH",
 	NotImplemented:          "NOT_IMPLEMENTED",
 	LogicalError:            "LOGICAL_ERROR",
 	UnknownTable:            "UNKNOWN_TABLE",

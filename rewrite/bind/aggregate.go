@@ -1,0 +1,220 @@
+package bind
+
+import (
+	"slices"
+	"strings"
+
+	"shardwise/internal/exception"
+	"shardwise/rewrite/plan"
+	"shardwise/rewrite/syntax"
+)
+
+func isAggregate(e plan.Expr) bool {
+	call, ok := e.(*plan.Call)
+	return ok && call.Aggregate
+}
+
+func hasAggregate(e plan.Expr) bool { return plan.Contains(e, isAggregate) }
+
+// groupKeys binds GROUP BY. A plain one, a ROLLUP or a CUBE has one set.
+func (p *pipeline) groupKeys(groupBy *syntax.GroupBy) [][]plan.Expr {
+	switch {
+	case groupBy == nil:
+		return nil
+	case groupBy.Form == syntax.GroupSets:
+		return plan.Map(groupBy.Sets, p.positions)
+	case groupBy.All:
+		var keys []plan.Expr
+		for _, item := range p.items {
+			keys = append(keys, withoutAggregates(item.expr)...)
+		}
+		return [][]plan.Expr{keys}
+	}
+	return [][]plan.Expr{p.positions(groupBy.Keys)}
+}
+
+// withoutAggregates returns the largest parts of e that hold no aggregate or window.
+func withoutAggregates(e plan.Expr) []plan.Expr {
+	call, ok := e.(*plan.Call)
+	switch {
+	case isAggregate(e) || isWindow(e) || plan.Constant(e) && !hasAggregate(e):
+		return nil
+	case ok && (hasAggregate(e) || plan.Contains(e, isWindow)):
+		return slices.Concat(plan.Map(call.Args, withoutAggregates)...)
+	}
+	return []plan.Expr{e}
+}
+
+// aggregate adds the Aggregate, and restates the later clauses in terms of its output.
+func (p *pipeline) aggregate(sel *syntax.Select, sets [][]plan.Expr) {
+	agg := &plan.Aggregate{Totals: sel.Totals}
+	if sel.GroupBy != nil {
+		agg.Grouping = [...]plan.Grouping{plan.Plain, plan.Rollup, plan.Cube, plan.Sets}[sel.GroupBy.Form]
+	}
+	keys := p.realKeys(agg, plan.Unique(plan.Map(slices.Concat(sets...), p.lift)))
+	keyCols := p.keyColumns(agg, keys)
+	keyOf := func(e plan.Expr) (plan.Col, bool) {
+		i := slices.IndexFunc(keys, func(key plan.Expr) bool { return plan.Equal(key, e) })
+		if i < 0 {
+			return 0, false
+		}
+		return keyCols[i], true
+	}
+	agg.Keys = plan.UniqueCols(keyCols)
+	p.groupingSets(agg, plan.Map(sets, func(set []plan.Expr) []plan.Col {
+		return plan.Map(set, func(e plan.Expr) plan.Col { col, _ := keyOf(p.lift(e)); return col })
+	}))
+
+	renamed := map[plan.Col]plan.Expr{}
+	for i, key := range keys {
+		if col, ok := key.(plan.Col); ok {
+			renamed[col] = keyCols[i]
+		}
+	}
+	var restate func(plan.Expr) plan.Expr
+	restate = func(e plan.Expr) plan.Expr {
+		if col, ok := keyOf(e); ok && (!plan.Constant(e) || agg.Grouping != plan.Plain) {
+			return col
+		}
+		switch e := e.(type) {
+		case *plan.Subquery:
+			return plan.Substitute(e, renamed)
+		case *plan.Call:
+			if e.Name == "grouping" {
+				return p.addAggregate(agg, e.With(plan.Map(e.Args, func(arg plan.Expr) plan.Expr { return plan.Replace(arg, restate) })...))
+			}
+			if e.Aggregate {
+				return p.aggregateValue(agg, e)
+			}
+		}
+		return nil
+	}
+	p.eachLater(func(e plan.Expr) plan.Expr { return plan.Replace(p.alreadyLifted(e), restate) })
+	agg.Input, p.lifted = p.node, nil
+	p.node = agg
+	p.checkGrouped(agg)
+	if agg.Totals && p.having != nil {
+		agg.Having, p.having = plan.And(p.finishCond(p.having)...), nil
+	}
+}
+
+// realKeys drops constant keys, but for one if there are no others: with it, no input gives no row.
+func (p *pipeline) realKeys(agg *plan.Aggregate, keys []plan.Expr) []plan.Expr {
+	constant, real := plan.Partition(keys, plan.Constant)
+	switch {
+	case len(constant) == 0 || p.ansi && agg.Grouping != plan.Plain:
+		return keys
+	case agg.Grouping != plan.Plain:
+		plan.Refuse("%s has a constant key", string(agg.Grouping))
+	case len(real) == 0:
+		return constant[:1]
+	}
+	return real
+}
+
+func (p *pipeline) keyColumns(agg *plan.Aggregate, keys []plan.Expr) []plan.Col {
+	values := plan.Map(keys, func(key plan.Expr) plan.Expr {
+		if hasAggregate(key) {
+			fail(exception.IllegalAggregation, "An aggregate function is found in %s", "GROUP BY")
+		}
+		if key = p.finish(key); plan.Constant(key) {
+			return plan.Fn("materialize", key)
+		}
+		return key
+	})
+	if agg.Grouping == plan.Plain {
+		return p.columns(values)
+	}
+	// These keys are blanked in some rows, so they are not the input's columns.
+	if p.groupNulls {
+		values = p.nullable(values)
+	}
+	items := plan.Map(values, p.env.Define)
+	p.node = plan.Extend(p.node, items...)
+	return plan.Defined(items)
+}
+
+func (p *pipeline) groupingSets(agg *plan.Aggregate, sets [][]plan.Col) {
+	switch {
+	case agg.Grouping == plan.Sets:
+		agg.Sets = plan.Map(sets, plan.UniqueCols)
+	case agg.Grouping == plan.Plain:
+	case len(sets[0]) != len(agg.Keys):
+		plan.Refuse("%s repeats a key", string(agg.Grouping))
+	case p.ansi && agg.Grouping == plan.Rollup:
+		// Over no rows only GROUPING SETS gives the grand total that the standard asks for.
+		for n := len(agg.Keys); n >= 0; n-- {
+			agg.Sets = append(agg.Sets, agg.Keys[:n])
+		}
+		agg.Grouping = plan.Sets
+	case p.ansi && len(agg.Keys) <= maxCubeKeys:
+		agg.Grouping, agg.Sets = plan.Sets, [][]plan.Col{nil}
+		for _, key := range agg.Keys {
+			for _, set := range agg.Sets {
+				agg.Sets = append(agg.Sets, append(slices.Clone(set), key))
+			}
+		}
+	}
+}
+
+const maxCubeKeys = 8
+
+func (p *pipeline) aggregateValue(agg *plan.Aggregate, call *plan.Call) plan.Expr {
+	if slices.ContainsFunc(call.Args, hasAggregate) {
+		fail(exception.IllegalAggregation, "An aggregate function is found inside %s", call.Name)
+	}
+	call = call.With(plan.Map(call.Args, func(arg plan.Expr) plan.Expr { return p.finish(p.lift(arg)) })...)
+	mayBeEmpty := len(agg.Keys) == 0 || agg.Grouping != plan.Plain || strings.HasSuffix(call.Name, "If")
+	return p.dialectAggregate(call, mayBeEmpty, func(call *plan.Call) plan.Expr { return p.addAggregate(agg, call) })
+}
+
+// dialectAggregate gives an aggregate, in GROUP BY or over a window, its result for no rows and too few.
+func (p *pipeline) dialectAggregate(call *plan.Call, mayBeEmpty bool, add func(*plan.Call) plan.Expr) plan.Expr {
+	nanIsNull := false
+	if p.ansi {
+		call, nanIsNull = p.standardAggregate(call)
+	}
+	if p.nullForEmpty || p.ansi && mayBeEmpty {
+		call = p.orNull(call)
+	}
+	value := add(call)
+	if nanIsNull {
+		return plan.Fn("if", plan.Fn("isNaN", value), plan.Null, value)
+	}
+	return value
+}
+
+// orNull makes an aggregate NULL for no rows, unless it is one like count that is never NULL.
+func (p *pipeline) orNull(call *plan.Call) *plan.Call {
+	if len(call.Args) == 0 || strings.Contains(call.Name, "OrNull") || p.env.Type(call).IsNullable() {
+		return call
+	}
+	if strings.HasSuffix(call.Name, "State") || strings.HasSuffix(call.Name, "Merge") {
+		plan.Refuse("%s must be NULL for no rows", call.Name)
+	}
+	if base, _, _ := plan.FactsOfAggregate(call); base == "count" || strings.HasPrefix(base, "uniq") || !p.env.Type(call).CanBeNullable() {
+		return call
+	}
+	if name, ok := strings.CutSuffix(call.Name, "If"); ok {
+		return call.Named(name + "OrNullIf")
+	}
+	return call.Named(call.Name + "OrNull")
+}
+
+func (p *pipeline) addAggregate(agg *plan.Aggregate, call *plan.Call) plan.Col {
+	i := slices.IndexFunc(agg.Aggs, func(item plan.Item) bool { return plan.Equal(item.Expr, call) })
+	if i < 0 {
+		i, agg.Aggs = len(agg.Aggs), append(agg.Aggs, p.env.Define(call))
+	}
+	return agg.Aggs[i].Col
+}
+
+func (p *pipeline) checkGrouped(agg *plan.Aggregate) {
+	lost := plan.Outputs(agg.Input).Minus(plan.Outputs(agg))
+	p.eachLater(func(e plan.Expr) plan.Expr {
+		if cols := lost.Pick(plan.Reads(e).List()); len(cols) > 0 {
+			fail(exception.NotAnAggregate, "Column %s is not under an aggregate function and not in GROUP BY keys", syntax.QuoteIdent(p.env.Name(cols[0])))
+		}
+		return e
+	})
+}

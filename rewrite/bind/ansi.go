@@ -1,0 +1,243 @@
+package bind
+
+import (
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"shardwise/rewrite/plan"
+	"shardwise/rewrite/syntax"
+)
+
+// finish gives an expression the dialect's meaning. It runs last, once its columns have their final types.
+func (s *scope) finish(e plan.Expr) plan.Expr {
+	if !s.ansi || e == nil {
+		return e
+	}
+	return plan.Transform(e, func(part plan.Expr) plan.Expr {
+		if call, ok := part.(*plan.Call); ok && !plan.InLambda(call) {
+			return s.standard(call)
+		}
+		return part
+	})
+}
+
+// finishCond is finish for a condition, where unknown and false come to the same and IN can stay as it is.
+func (s *scope) finishCond(e plan.Expr) []plan.Expr {
+	var finish func(plan.Expr) plan.Expr
+	finish = func(e plan.Expr) plan.Expr {
+		if _, ok := plan.IsCall(e, "and", "or"); ok {
+			return plan.MapOperands(e, finish)
+		}
+		if _, ok := plan.IsCall(e, "in"); ok {
+			return plan.MapOperands(e, s.finish)
+		}
+		return s.finish(e)
+	}
+	return plan.Map(plan.Conjuncts(e), finish)
+}
+
+func (s *scope) standard(call *plan.Call) plan.Expr {
+	switch call.Name {
+	case "divide":
+		return plan.Fn("divide", s.asFloat(call.Args[0]), nonZero(s.asFloat(call.Args[1])))
+	case "modulo", "intDiv":
+		return call.With(call.Args[0], nonZero(call.Args[1]))
+	case "plus", "minus", "multiply":
+		return s.exactArithmetic(call)
+	case "CAST":
+		return s.castKeepingNull(call)
+	case "round":
+		return s.roundAwayFromZero(call)
+	case "in", "notIn":
+		return s.threeValuedIn(call)
+	case "if", "multiIf", "coalesce", "ifNull", "caseWithExpression", "least", "greatest":
+		return s.mixedNumbers(call)
+	}
+	return call
+}
+
+func nonZero(divisor plan.Expr) plan.Expr {
+	if literal, ok := divisor.(*plan.Const); ok && literal.Slot == 0 {
+		if value, err := strconv.ParseFloat(literal.SQL, 64); err == nil && value != 0 {
+			return divisor
+		}
+	}
+	return plan.Fn("nullIf", divisor, plan.Int(0))
+}
+
+func (s *scope) asFloat(e plan.Expr) plan.Expr {
+	if s.env.Type(e).IsDecimal() {
+		return plan.Fn("toFloat64", e)
+	}
+	return e
+}
+
+// exactArithmetic reads 0.1 as a decimal unless it meets a float, and widens decimals that a product would overflow.
+func (s *scope) exactArithmetic(call *plan.Call) plan.Expr {
+	args := plan.Map(call.Args, s.exactLiteral)
+	types := s.env.Types(args...)
+	if slices.ContainsFunc(types, plan.Type.IsFloat) || !slices.ContainsFunc(types, plan.Type.IsDecimal) {
+		return call
+	}
+	if !plan.All(types, func(t plan.Type) bool { return t.IsDecimal() || t.IsInteger() }) {
+		return call
+	}
+	if call.Name == "multiply" {
+		digits := precision(types[0]) + precision(types[1])
+		i := slices.IndexFunc(types, plan.Type.IsDecimal)
+		if _, scale, _ := strings.Cut(string(types[i].Base()), ", "); max(precision(types[0]), precision(types[1])) <= 18 && digits > 9 {
+			widened := "toDecimal64"
+			if digits > 18 && plan.All(types, plan.Type.IsDecimal) {
+				widened = "toDecimal128"
+			}
+			args[i] = plan.Fn(widened, args[i], &plan.Const{Kind: plan.NumberConst, SQL: strings.TrimSuffix(scale, ")")})
+		}
+	}
+	return call.With(args...)
+}
+
+func precision(t plan.Type) int {
+	digits, _, _ := strings.Cut(strings.TrimPrefix(string(t.Base()), "Decimal("), ",")
+	if n, err := strconv.Atoi(digits); err == nil {
+		return n
+	}
+	return 10
+}
+
+func (s *scope) exactLiteral(e plan.Expr) plan.Expr {
+	literal, ok := e.(*plan.Const)
+	if !ok || literal.Kind != plan.NumberConst || strings.ContainsAny(literal.SQL, "en") || len(literal.SQL) > 18 {
+		return e
+	}
+	whole, fraction, ok := strings.Cut(literal.SQL, ".")
+	if !ok {
+		return e
+	}
+	s.env.Pin(literal)
+	return plan.Cast(plan.String(strings.TrimSuffix(literal.SQL, ".")), plan.Type("Decimal("+strconv.Itoa(len(whole+fraction))+", "+strconv.Itoa(len(fraction))+")"))
+}
+
+func (s *scope) castKeepingNull(call *plan.Call) plan.Expr {
+	name, ok := call.Args[len(call.Args)-1].(*plan.Const)
+	if !ok || name.Kind != plan.StringConst || !s.env.Type(call.Args[0]).IsNullable() {
+		return call
+	}
+	if target := plan.Type(syntax.Unquote(name.SQL)); target.CanBeNullable() {
+		return plan.Cast(call.Args[0], target.Nullable())
+	}
+	return call
+}
+
+// roundAwayFromZero replaces the server's rounding of floats, which takes a half to the even neighbour.
+func (s *scope) roundAwayFromZero(call *plan.Call) plan.Expr {
+	places := 0
+	if len(call.Args) == 2 {
+		literal, ok := call.Args[1].(*plan.Const)
+		if !ok {
+			return call
+		}
+		var err error
+		if places, err = strconv.Atoi(literal.SQL); err != nil || places < 0 || places > 15 {
+			return call
+		}
+	}
+	value := call.Args[0]
+	if !s.env.Type(value).IsFloat() {
+		return call
+	}
+	scale, half := plan.Int(int64(math.Pow10(places))), &plan.Const{Kind: plan.NumberConst, SQL: "0.5"}
+	shifted := plan.Fn("plus", plan.Fn("multiply", value, scale), plan.Fn("multiply", plan.Fn("sign", value), half))
+	return plan.Fn("divide", plan.Fn("trunc", shifted), scale)
+}
+
+// mixedNumbers makes decimals floats where a choice is between both, as the two have no common type.
+func (s *scope) mixedNumbers(call *plan.Call) plan.Expr {
+	types := s.env.Types(call.Args...)
+	if !slices.ContainsFunc(types, plan.Type.IsFloat) || !slices.ContainsFunc(types, plan.Type.IsDecimal) {
+		return call
+	}
+	if exact := plan.Map(call.Args, s.exactLiteral); !slices.ContainsFunc(s.env.Types(exact...), plan.Type.IsFloat) {
+		return call.With(exact...)
+	}
+	return call.With(plan.Map(call.Args, s.asFloat)...)
+}
+
+// commonType is the server's, except that standard SQL has one for decimals and floats too.
+func (s *scope) commonType(types []plan.Type) plan.Type {
+	if s.ansi && slices.ContainsFunc(types, plan.Type.IsFloat) && slices.ContainsFunc(types, plan.Type.IsDecimal) {
+		if slices.ContainsFunc(types, plan.Type.IsNullable) {
+			return "Nullable(Float64)"
+		}
+		return "Float64"
+	}
+	return s.env.CommonType(types)
+}
+
+// threeValuedIn is unknown where ClickHouse ignores a NULL in the set.
+func (s *scope) threeValuedIn(call *plan.Call) plan.Expr {
+	connective := map[string]string{"in": "or", "notIn": "and"}[call.Name]
+	values := call.Args[:1]
+	if row, ok := plan.IsCall(call.Args[0], "tuple"); ok {
+		values = row.Args
+	}
+	nullable := func(exprs []plan.Expr) bool { return slices.ContainsFunc(s.env.Types(exprs...), plan.Type.IsNullable) }
+	negated := func(in plan.Expr) plan.Expr {
+		if call.Name == "notIn" {
+			return plan.Fn("not", in)
+		}
+		return in
+	}
+	rows, ok := call.Args[1].(*plan.Subquery)
+	if !ok {
+		items, _ := plan.ListItems(call.Args[1])
+		hasNull := plan.Contains(call.Args[1], func(e plan.Expr) bool { return plan.Equal(e, plan.Null) })
+		switch {
+		case len(values) == 1 && hasNull:
+			return plan.Fn(connective, call, plan.Null)
+		case len(values) > 1 && (hasNull || nullable(values)) && plan.All(items, func(item plan.Expr) bool { return isRow(item, len(values)) }):
+			return negated(plan.Or(plan.Map(items, func(item plan.Expr) plan.Expr { return rowsEqual(values, item.(*plan.Call).Args) })...))
+		}
+		return call
+	}
+	copyRows := func() *plan.Subquery {
+		copied, rename := s.env.Copy(rows.Plan)
+		return &plan.Subquery{Kind: plan.Set, Plan: copied, Cols: plan.Map(rows.Cols, rename)}
+	}
+	if len(values) != len(rows.Cols) || !nullable(values) && !nullable(plan.Exprs(rows.Cols)) {
+		return call
+	}
+	if len(values) > 1 {
+		maybe := copyRows()
+		undecided := plan.Where(maybe.Plan, plan.Fn("ifNull", rowsEqual(values, plan.Exprs(maybe.Cols)), plan.True))
+		return negated(plan.Fn("or", call.Named("in"), decidedIfEmpty("or", plan.Null, undecided)))
+	}
+	result := s.unknownIfAnyNull(connective, call, copyRows())
+	if nullable(values) {
+		result = decidedIfEmpty(connective, result, copyRows().Plan)
+	}
+	return result
+}
+
+func isRow(e plan.Expr, width int) bool {
+	row, ok := plan.IsCall(e, "tuple")
+	return ok && len(row.Args) == width
+}
+
+func rowsEqual(a, b []plan.Expr) plan.Expr {
+	terms := make([]plan.Expr, len(a))
+	for i := range a {
+		terms[i] = plan.Fn("equals", a[i], b[i])
+	}
+	return plan.And(terms...)
+}
+
+// standardAggregate takes statistics of decimals as floats, and makes those of too few rows NULL instead of NaN.
+func (s *scope) standardAggregate(call *plan.Call) (_ *plan.Call, nanIsNull bool) {
+	switch base, _, _ := plan.FactsOfAggregate(call); base {
+	case "varPop", "varSamp", "stddevPop", "stddevSamp", "covarPop", "covarSamp", "corr":
+		return call.With(plan.Map(call.Args, s.asFloat)...), true
+	}
+	return call, false
+}

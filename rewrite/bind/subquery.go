@@ -1,0 +1,113 @@
+package bind
+
+import (
+	"shardwise/rewrite/plan"
+	"shardwise/rewrite/syntax"
+)
+
+func (s *scope) subquery(query syntax.Query, kind plan.SubqueryKind) *plan.Subquery {
+	result := s.query(query, true)
+	if kind == plan.Exists {
+		return &plan.Subquery{Kind: kind, Plan: result.node}
+	}
+	node, cols := s.materialize(result.node, result.exprs())
+	sub := &plan.Subquery{Kind: kind, Plan: plan.Keep(node, cols), Cols: cols}
+	if kind == plan.Scalar && len(cols) > 1 {
+		sub.Names = plan.Map(result.columns, func(c column) string { return c.name })
+	}
+	if !plan.Outer(node).Empty() || s.env.RepeatablePlan(sub.Plan) {
+		return sub
+	}
+	// Rules may copy the subquery, and all copies must see one result.
+	reader := s.env.Read(s.env.Share(plan.Subplan{Name: "subquery", Plan: sub.Plan, Once: true}), cols)
+	sub.Plan, sub.Cols = reader, reader.Cols
+	return sub
+}
+
+func (s *scope) in(name string, left, right syntax.Expr) plan.Expr {
+	if s.nullIn {
+		name = map[string]string{"in": "nullIn", "notIn": "notNullIn", "nullIn": name, "notNullIn": name}[name]
+	}
+	value := s.expr(left)
+	if query := s.setQuery(right); query != nil {
+		return plan.Fn(name, value, s.subquery(query, plan.Set))
+	}
+	set := s.expr(right)
+	if sub, ok := set.(*plan.Subquery); ok && sub.Kind == plan.Scalar {
+		set = &plan.Subquery{Kind: plan.Set, Plan: sub.Plan, Cols: sub.Cols}
+	}
+	return plan.Fn(name, value, set)
+}
+
+// setQuery returns the query on the right of IN, which may be just a table's name.
+func (s *scope) setQuery(right syntax.Expr) syntax.Query {
+	switch right := right.(type) {
+	case *syntax.Subquery:
+		return right.Query
+	case *syntax.Ident:
+		parts := right.Parts
+		if len(parts) > 2 || (len(parts) > 1 || s.findCTE(parts[0]) == nil) && s.resolve(parts) != nil {
+			return nil
+		}
+		table := &syntax.Table{Name: parts[len(parts)-1]}
+		if len(parts) == 2 {
+			table.Database = parts[0]
+		}
+		return &syntax.Select{Items: []syntax.Expr{&syntax.Star{}}, From: table}
+	}
+	return nil
+}
+
+// quantified compares with the subquery's least or greatest value, having first seen that there is one.
+func (s *scope) quantified(q *syntax.Quantified) plan.Expr {
+	switch {
+	case q.Op == "equals" && !q.All:
+		return s.in("in", q.Left, &syntax.Subquery{Query: q.Query})
+	case q.Op == "notEquals" && q.All:
+		return s.in("notIn", q.Left, &syntax.Subquery{Query: q.Query})
+	}
+	value := s.expr(q.Left)
+	against := func(extreme string) plan.Expr {
+		rows := s.subquery(q.Query, plan.Set)
+		if len(rows.Cols) != 1 {
+			plan.Refuse("ANY or ALL compares with several columns")
+		}
+		item := s.env.Define(plan.Agg(extreme+"OrNull", rows.Cols[0]))
+		aggregate := &plan.Aggregate{Input: rows.Plan, Aggs: []plan.Item{item}}
+		return plan.Fn(q.Op, value, &plan.Subquery{Kind: plan.Scalar, Plan: aggregate, Cols: []plan.Col{item.Col}})
+	}
+	connective, upward := "or", q.Op == "greater" || q.Op == "greaterOrEquals"
+	if q.All {
+		connective = "and"
+	}
+	var result plan.Expr
+	switch {
+	case q.Op == "equals" || q.Op == "notEquals":
+		result = plan.Fn(connective, against("min"), against("max"))
+	case upward == q.All:
+		result = against("max")
+	default:
+		result = against("min")
+	}
+	if s.ansi {
+		result = s.unknownIfAnyNull(connective, result, s.subquery(q.Query, plan.Set))
+	}
+	return decidedIfEmpty(connective, result, s.subquery(q.Query, plan.Exists).Plan)
+}
+
+// decidedIfEmpty makes a condition over all rows true, and one over any row false, when there are no rows.
+func decidedIfEmpty(connective string, result plan.Expr, rows plan.Node) plan.Expr {
+	exists := &plan.Subquery{Kind: plan.Exists, Plan: rows}
+	if connective == "and" {
+		return plan.Fn("or", result, plan.Fn("not", exists))
+	}
+	return plan.Fn("and", result, exists)
+}
+
+// unknownIfAnyNull adds the comparison with NULL that a NULL among the rows stands for.
+func (s *scope) unknownIfAnyNull(connective string, result plan.Expr, rows *plan.Subquery) plan.Expr {
+	if !s.env.Type(rows.Cols[0]).IsNullable() {
+		return result
+	}
+	return plan.Fn(connective, result, decidedIfEmpty(connective, plan.Null, plan.Where(rows.Plan, plan.Fn("isNull", rows.Cols[0]))))
+}

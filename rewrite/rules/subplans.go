@@ -1,0 +1,82 @@
+package rules
+
+import (
+	"maps"
+	"slices"
+
+	"shardwise/rewrite/plan"
+)
+
+// inlineCTEs gives each reader its own copy, as one node does, so that its filters can reach the tables.
+// Sharing instead is valid if the CTE draws no random value.
+func (r *rewriter) inlineCTEs(root plan.Node) plan.Node {
+	return plan.Rewrite(root, func(n plan.Node) plan.Node {
+		reader, ok := n.(*plan.Shared)
+		switch {
+		case !ok || r.Env.Shared(reader.ID).Once:
+			return n
+		case slices.Contains(r.Options.Shared, reader.ID):
+			r.fired(shareCTE, r.Env.Shared(reader.ID).Name+" costs less if it is computed once")
+			return n
+		}
+		return r.inlineCTEs(r.Inline(reader))
+	})
+}
+
+// Shareable lists the CTEs that are read more than once and may be computed once, outermost first.
+func Shareable(env *plan.Env, root plan.Node, disabled []string) []int {
+	readers := map[int]int{}
+	env.WalkShared(root, func(n plan.Node) {
+		if reader, ok := n.(*plan.Shared); ok {
+			readers[reader.ID]++
+		}
+	})
+	ids, _ := plan.Partition(slices.Sorted(maps.Keys(readers)), func(id int) bool {
+		return readers[id] > 1 && !env.Shared(id).Once && !env.Random(env.Shared(id).Plan) && !slices.Contains(disabled, shareCTE)
+	})
+	slices.Reverse(ids)
+	return ids
+}
+
+// withSubplans rewrites a plan and then each subplan that it still reads, for just the columns that are read.
+// The results get new ids, as other candidate plans may still read the old ones.
+func (r *rewriter) withSubplans(root plan.Node, need plan.ColSet, rewrite func(plan.Node, plan.ColSet) plan.Node) plan.Node {
+	pending, done := map[int]plan.ColSet{}, map[int]plan.Node{}
+	process := func(n plan.Node, need plan.ColSet) plan.Node {
+		n = rewrite(n, need)
+		plan.Walk(n, func(n plan.Node) {
+			if reader, ok := n.(*plan.Shared); ok {
+				pending[reader.ID] = pending[reader.ID].Union(plan.SetOf(reader.Source...))
+			}
+		})
+		return n
+	}
+	root = process(root, need)
+	for len(pending) > 0 {
+		id := slices.Max(slices.Collect(maps.Keys(pending)))
+		done[id] = process(r.Env.Shared(id).Plan, pending[id])
+		delete(pending, id)
+	}
+	renumbered := map[int]int{}
+	relink := func(root plan.Node) plan.Node {
+		return plan.Rewrite(root, func(n plan.Node) plan.Node {
+			if reader, ok := n.(*plan.Shared); ok {
+				return &plan.Shared{ID: renumbered[reader.ID], Cols: reader.Cols, Source: reader.Source}
+			}
+			return n
+		})
+	}
+	for _, id := range slices.Sorted(maps.Keys(done)) {
+		sub := r.Env.Shared(id)
+		sub.Plan = relink(done[id])
+		renumbered[id] = r.Share(sub)
+	}
+	return relink(root)
+}
+
+// share makes n a subplan that runs once, and returns its id and a reader that stands in n's place.
+func (r *rewriter) share(name string, n plan.Node) (int, *plan.Shared) {
+	copied, rename := r.Copy(n)
+	id := r.Share(plan.Subplan{Name: name, Plan: copied, Once: true})
+	return id, &plan.Shared{ID: id, Cols: n.Columns(), Source: plan.Map(n.Columns(), rename)}
+}

@@ -1,0 +1,87 @@
+package stage
+
+import (
+	"strconv"
+	"strings"
+
+	"shardwise/rewrite/plan"
+)
+
+// phase is the last clause that a block has. An operator joins a block only if its clause comes later.
+type phase int
+
+const (
+	fromPhase phase = iota
+	wherePhase
+	groupPhase
+	windowPhase
+	orderPhase
+	limitByPhase
+	limitPhase
+	// sealedPhase blocks take nothing more, as their expressions must be evaluated where they are.
+	sealedPhase
+)
+
+// block is one SELECT in the making. Each nested SELECT costs a node time, so operators share one where they can.
+type block struct {
+	phase phase
+	from  string
+	// values holds each output column's SQL.
+	values map[plan.Col]string
+	// computed is true if some value is more than a name.
+	computed bool
+	// joined is true if from is more than one table.
+	joined bool
+	// totals blocks would count other rows if a later filter became their HAVING.
+	totals bool
+
+	prewhere, groupBy, orderBy, limits string
+	where, having                      []string
+}
+
+// sql returns the block with the given select list.
+func (b *block) sql(items []string) string {
+	if len(items) == 0 {
+		items = []string{"1 AS " + columnName(0)}
+	}
+	return "SELECT " + strings.Join(items, ", ") + " FROM " + b.from + clause(" PREWHERE ", b.prewhere) +
+		clause(" WHERE ", strings.Join(b.where, " AND ")) + b.groupBy + clause(" HAVING ", strings.Join(b.having, " AND ")) +
+		clause(" ORDER BY ", b.orderBy) + b.limits
+}
+
+// selecting returns the block with cols named by their positions.
+func (b *block) selecting(cols []plan.Col) string {
+	items := make([]string, len(cols))
+	for i, col := range cols {
+		items[i] = b.value(col) + " AS " + columnName(i)
+	}
+	return b.sql(items)
+}
+
+func (b *block) value(col plan.Col) string {
+	value, ok := b.values[col]
+	if !ok {
+		plan.Refuse("a subquery reads a column of the query around it in a way that cannot become a join")
+	}
+	return value
+}
+
+// key returns a value for GROUP BY, ORDER BY or LIMIT BY, where a number would mean a position.
+func (b *block) key(col plan.Col) string {
+	value := b.value(col)
+	if strings.ContainsAny(value[:1], "-0123456789{"+marker) {
+		return "materialize(" + value + ")"
+	}
+	return value
+}
+
+func (b *block) keys(cols []plan.Col) string { return strings.Join(plan.Map(cols, b.key), ", ") }
+
+func clause(word, body string) string {
+	if body == "" {
+		return ""
+	}
+	return word + body
+}
+
+func columnName(position int) string { return "_" + strconv.Itoa(position+1) }

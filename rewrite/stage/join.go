@@ -1,0 +1,41 @@
+package stage
+
+import (
+	"cmp"
+	"maps"
+	"strings"
+
+	"shardwise/rewrite/plan"
+)
+
+func (p *printer) join(n *plan.Join) *block {
+	if test, ok := p.env.MembershipTest(n); ok {
+		return p.filter(&plan.Filter{Input: n.Left, Conds: []plan.Expr{test}})
+	}
+	p.joins = true
+	left := p.before(wherePhase, n.Left)
+	if left.computed && n.PadsLeft() || n.Kind == plan.Paste && left.joined {
+		left = p.nest(left, n.Left.Columns())
+	}
+	right := p.before(wherePhase, n.Right)
+	if right.computed || right.joined {
+		right = p.nest(right, n.Right.Columns())
+	}
+	maps.Copy(left.values, right.values)
+	left.joined = true
+
+	words := cmp.Or(n.Strictness, "ALL") + " " + string(n.Kind)
+	switch {
+	case n.Kind == plan.Paste:
+		left.from += " PASTE JOIN " + right.from
+		return left
+	case n.Is(plan.Inner) && len(n.On) == 0:
+		left.from += " CROSS JOIN " + right.from
+		return left
+	case n.Is(plan.Semi, plan.Anti):
+		words = string(n.Kind) + " LEFT"
+	}
+	on := strings.Join(plan.Map(n.On, p.in(left).Expr), " AND ")
+	left.from += " " + words + " JOIN " + right.from + " ON " + cmp.Or(on, "1")
+	return left
+}
