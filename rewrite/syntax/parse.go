@@ -139,13 +139,21 @@ func (r *reader) fail(format string, args ...any) {
 	}
 }
 
+// allows reports whether reading may go on after so many links of one chain.
+func (r *reader) allows(links int) bool {
+	if links > maxChain {
+		r.fail("a chain of more than %d operators", maxChain)
+	}
+	return r.err == nil
+}
+
 // query folds set operations as the server does: INTERSECT first, then the others from the left.
 // The library nests them to the right and lacks several, so it is given one SELECT at a time.
 func (r *reader) query(e extent) Query {
 	var done *SetOp
 	var term Query
 	var next SetOp
-	for r.err == nil {
+	for links := 0; r.allows(links); links++ {
 		end := r.find(e, r.isSetOperator)
 		operand := r.operand(extent{e.start, end})
 		switch {

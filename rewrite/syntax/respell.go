@@ -131,7 +131,11 @@ func (r *respelling) enclose(opening string, e extent) {
 }
 
 func (r *respelling) expressions(e extent) {
-	for i := e.start; i < e.end && r.err == nil; {
+	for i, links := e.start, 0; i < e.end && r.allows(links); links++ {
+		// Lists, and runs of AND or OR, are flat.
+		if r.keyIn(i, ",", "AND", "OR") {
+			links = 0
+		}
 		i = r.step(i)
 	}
 }

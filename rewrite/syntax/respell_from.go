@@ -6,7 +6,7 @@ import "strings"
 func (r *respelling) sources(e extent) {
 	r.write("FROM")
 	join := &Join{}
-	for r.err == nil {
+	for links := 0; r.allows(links); links++ {
 		if join.Kind != "ARRAY" {
 			join.Right, e.start = r.table(e)
 			r.writeAtom(atom{join: join})

@@ -14,6 +14,8 @@ const (
 	maxDepth  = 1000
 	maxTokens = 1 << 20
 	maxBytes  = 64 << 20
+	// maxChain bounds a run of joins, set operations or operators, each of which is a level of the tree.
+	maxChain = 5000
 )
 
 // longestLiftedList keeps slots, which are longer than most literals, from pushing a text past max_query_size.
