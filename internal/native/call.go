@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"sync"
 	"time"
@@ -149,6 +150,40 @@ func (c *Call) Send(p Packet) error {
 		err = client.Flush()
 	}
 	return c.wrote(err)
+}
+
+// Encode returns packets as this call's client would get them. Equal Variants give equal bytes.
+func (c *Call) Encode(packets []Packet) ([]byte, error) {
+	var socket recorder
+	l := &link{socket: &socket, revision: c.caller.client.revision, compression: c.Compression}
+	for _, p := range packets {
+		if err := l.putPacket(p); err != nil {
+			return nil, err
+		}
+	}
+	err := l.Flush()
+	return socket.written, err
+}
+
+// Variant spells all that the encoding of an answer depends on.
+func (c *Call) Variant() string { return fmt.Sprint(c.caller.client.revision, "/", c.Compression) }
+
+// SendEncoded gives the client what Encode returned.
+func (c *Call) SendEncoded(packets []byte) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.wrote(c.caller.client.SendRaw(packets))
+}
+
+// recorder is a socket that can only be written to.
+type recorder struct {
+	net.Conn
+	written []byte
+}
+
+func (r *recorder) Write(p []byte) (int, error) {
+	r.written = append(r.written, p...)
+	return len(p), nil
 }
 
 // wrote notes a failure to write to the client.

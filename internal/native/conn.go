@@ -227,6 +227,16 @@ func (c *Conn) Send(q *Query, compression Compression) error {
 	return c.check(cmp.Or(c.putData("", &Block{}), c.Flush()))
 }
 
+// SendRows sends the blocks of an INSERT whose header has come. One of no columns ends them.
+func (c *Conn) SendRows(blocks ...*Block) error {
+	for _, b := range blocks {
+		if err := c.putData("", b); err != nil {
+			return c.check(err)
+		}
+	}
+	return c.check(c.Flush())
+}
+
 // putTable skips a block with no columns, which would end the tables early.
 func (c *Conn) putTable(name string, b *Block) error {
 	if len(b.Columns) == 0 {
