@@ -47,6 +47,8 @@ type Call struct {
 	// ending is the node's last packet of a relayed answer.
 	ending Packet
 	hangUp bool
+	// begun is true once the client has been sent a packet.
+	begun bool
 }
 
 func newCall(caller *Caller, request *Request) *Call {
@@ -109,32 +111,44 @@ func (c *Call) giveUp() {
 	c.hangUp = true
 }
 
-// Externals reads the tables and scalars that follow the query, which may take up to limit bytes.
-func (c *Call) Externals(ctx context.Context, limit int) (tables, scalars []Table, err error) {
+// Externals are the tables and scalars that follow a query.
+type Externals struct {
+	Tables, Scalars []Table
+	// Cut, if set, says why some are missing. Such a call can only be relayed.
+	Cut error
+}
+
+// Externals reads what follows the query, for as long as that takes no more than limit bytes.
+func (c *Call) Externals(ctx context.Context, limit int) (Externals, error) {
+	var read Externals
 	whole, err := c.readAhead(ctx, limit)
-	switch {
-	case err != nil:
-		return nil, nil, err
-	case !whole && c.ahead[len(c.ahead)-1].opaque:
-		return nil, nil, exception.New(exception.NotImplemented,
-			"An external table of raw aggregate states cannot be joined to a sharded table. Send the states as String, and cast them back")
-	case !whole:
-		return nil, nil, exception.New(exception.LimitExceeded, fmt.Sprintf(
+	if err != nil {
+		return read, err
+	}
+	if !whole {
+		read.Cut = exception.New(exception.LimitExceeded, fmt.Sprintf(
 			"The external tables of a query over sharded tables may take up to %d bytes. Insert them into a temporary table instead", limit))
 	}
-	for _, l := range c.ahead[:len(c.ahead)-1] {
-		list := &tables
+	for _, l := range c.ahead {
+		if l.EndsData() {
+			break
+		}
+		list := &read.Tables
 		if l.Kind == ScalarMessage {
-			list = &scalars
+			list = &read.Scalars
 		}
 		// Only neighbours are joined: a node adds a later run of the same name to the same table.
 		if len(*list) == 0 || (*list)[len(*list)-1].Name != l.Table {
 			*list = append(*list, Table{Name: l.Table})
 		}
-		table := &(*list)[len(*list)-1]
-		table.Blocks = append(table.Blocks, l.Block)
+		if table := &(*list)[len(*list)-1]; l.opaque {
+			read.Cut = exception.New(exception.NotImplemented,
+				"An external table of raw aggregate states cannot be joined to a sharded table. Send the states as String, and cast them back")
+		} else {
+			table.Blocks = append(table.Blocks, l.Block)
+		}
 	}
-	return slices.Clip(tables), scalars, nil
+	return read, nil
 }
 
 // Send gives the client one packet of the answer. Those that begin or close a result wait for the next.
@@ -146,6 +160,7 @@ func (c *Call) Send(p Packet) error {
 	}
 	client := c.caller.client
 	err := client.Send(p)
+	c.begun = true
 	if err == nil && (p.Kind == ProgressPacket || p.Kind == Log || p.Kind == Data && p.Block.Size() >= copyBelow) {
 		err = client.Flush()
 	}
@@ -194,6 +209,13 @@ func (c *Call) wrote(err error) error {
 	c.hangUp = true
 	c.abort(ErrGone)
 	return ErrGone
+}
+
+// Repeatable reports whether the client has been sent nothing, and all that it sent is still at hand.
+func (c *Call) Repeatable() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return !c.begun && !c.hangUp && c.splice == nil && len(c.ahead) > 0
 }
 
 // Raised returns the exception with which a node ended the relayed answer, or nil.

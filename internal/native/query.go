@@ -40,6 +40,18 @@ func SettingsOf(values map[string]string) []Setting {
 	return settings
 }
 
+// AsLiterals spells plain values as strings. A node then reads them as it reads a URL's,
+// and takes a custom setting, which it would otherwise refuse as unknown.
+func AsLiterals(settings []Setting) []Setting {
+	literals := slices.Clone(settings)
+	for i, setting := range settings {
+		if setting.Flags&Custom == 0 {
+			literals[i].Value, literals[i].Flags = quote(setting.Value), setting.Flags|Custom
+		}
+	}
+	return literals
+}
+
 // Table is an external table. A block of no rows makes an empty one.
 type Table struct {
 	Name   string

@@ -99,6 +99,7 @@ func (r *relay) download(ctx context.Context) (Packet, error) {
 			r.inserting.Store(true)
 			r.awaitsRows.Store(true)
 		}
+		r.begun = true
 		if err = client.SendRaw(p.Raw); err == nil && !r.node.Buffered() {
 			err = client.Flush()
 		}
@@ -119,7 +120,7 @@ func (r *relay) upload(ctx, uploading context.Context) {
 		err = r.pass(ctx, uploading, r.ahead[i])
 	}
 	inTables := !r.ahead[len(r.ahead)-1].EndsData()
-	if err == nil {
+	if err == nil && inTables {
 		r.ahead = nil
 	}
 	stalled := time.NewTimer(stall)
