@@ -55,10 +55,7 @@ func (c *Client) Listen(limits func() Limits) *Caller {
 	}
 	go func() {
 		stop(caller.read())
-		// Closing a socket that has unread input would reset it, and the last answer might be lost.
-		_ = c.socket.SetReadDeadline(time.Time{})
-		_, _ = io.Copy(io.Discard, c.socket)
-		close(caller.drained)
+		c.drain(caller.drained)
 	}()
 	return caller
 }
@@ -151,18 +148,37 @@ func (c *Caller) Await(ctx context.Context, idle time.Duration) (*Call, Message,
 // Reply answers a message that is not a query.
 func (c *Caller) Reply(p Packet) error { return cmp.Or(c.client.Send(p), c.client.Flush()) }
 
-// Close tells the client why, if reason is an exception that it has not had, and hangs up.
+// Close tells the client why, if reason is an exception, and hangs up.
 func (c *Caller) Close(reason error) {
-	if e, ok := errors.AsType[*exception.Error](reason); ok && e != ErrGone && (c.last == nil || c.last.splice == nil) {
-		_ = c.Reply(Packet{Kind: Exception, Exception: e})
+	if c.last != nil && c.last.splice != nil {
+		reason = nil
 	}
 	close(c.closing)
-	if socket, ok := c.client.socket.(interface{ CloseWrite() error }); ok && socket.CloseWrite() == nil {
-		select {
-		case <-c.drained:
-		case <-time.After(hangUpGrace):
-		}
+	c.client.hangUp(reason, c.drained)
+}
+
+// Refuse tells a client that is not being listened to why, if reason is an exception, and hangs up.
+func (c *Client) Refuse(reason error) {
+	drained := make(chan struct{})
+	go c.drain(drained)
+	c.hangUp(reason, drained)
+}
+
+// drain drops all input. Closing a socket that has some unread would reset it, and the last answer might be lost.
+func (c *Client) drain(done chan<- struct{}) {
+	_ = c.socket.SetReadDeadline(time.Time{})
+	_, _ = io.Copy(io.Discard, c.socket)
+	close(done)
+}
+
+func (c *Client) hangUp(reason error, drained <-chan struct{}) {
+	defer time.AfterFunc(hangUpGrace, func() { _ = c.Close() }).Stop()
+	if e, ok := errors.AsType[*exception.Error](reason); ok && e != ErrGone {
+		_ = cmp.Or(c.Send(Packet{Kind: Exception, Exception: e}), c.Flush())
 	}
-	_ = c.client.Close()
-	<-c.drained
+	if socket, ok := c.socket.(interface{ CloseWrite() error }); ok {
+		_ = socket.CloseWrite()
+	}
+	<-drained
+	_ = c.Close()
 }

@@ -120,17 +120,23 @@ func (c *Conn) Alive() bool {
 
 // Ping makes a round trip.
 func (c *Conn) Ping(ctx context.Context) error {
-	return c.within(ctx, func() error {
-		proto.ClientCodePing.Encode(&c.out)
-		if err := c.Flush(); err != nil {
+	p, err := c.Exchange(ctx, Message{Raw: []byte{byte(PingMessage)}})
+	if err == nil && p.Kind != Pong {
+		return c.check(exception.New(exception.UnknownPacketFromServer, fmt.Sprintf("The server answered a ping with packet %d", p.Kind)))
+	}
+	return err
+}
+
+// Exchange sends a client's message that has one packet for an answer.
+func (c *Conn) Exchange(ctx context.Context, m Message) (reply Packet, err error) {
+	err = c.within(ctx, func() error {
+		if err := cmp.Or(c.SendRaw(m.Raw), c.Flush()); err != nil {
 			return err
 		}
-		p, err := c.Next()
-		if err == nil && p.Kind != Pong {
-			return exception.New(exception.UnknownPacketFromServer, fmt.Sprintf("The server answered a ping with packet %d", p.Kind))
-		}
+		reply, err = c.Next()
 		return err
 	})
+	return reply, err
 }
 
 // Do runs a query, and hands on each packet up to its end. The first Data packet is

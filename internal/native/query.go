@@ -21,6 +21,14 @@ type Setting struct {
 	Flags       SettingFlags
 }
 
+// Plain returns the value without the quotes that a custom string has.
+func (s Setting) Plain() string {
+	if s.Flags&Custom == 0 {
+		return s.Value
+	}
+	return unquote(s.Value)
+}
+
 // SettingFlags qualify a setting.
 type SettingFlags uint64
 

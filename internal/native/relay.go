@@ -24,8 +24,8 @@ type relay struct {
 
 // Relay sends the request to a node that speaks the client's revision, and passes packets both ways
 // short of the node's last, which End sends. A node's exception is no error here: see Raised.
-// When ctx ends the query is cancelled. A node may send nothing for as long as silence.
-func (c *Call) Relay(ctx context.Context, node *Conn, request *Request, silence time.Duration) error {
+// When ctx ends the query is cancelled.
+func (c *Call) Relay(ctx context.Context, node *Conn, request *Request) error {
 	// Nearly always the first block is the last, and goes out in one write with the query.
 	if _, err := c.readAhead(ctx, 0); err != nil {
 		return err
@@ -33,7 +33,6 @@ func (c *Call) Relay(ctx context.Context, node *Conn, request *Request, silence 
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
-	node.SetStalls(silence, silence)
 	if err := node.Forward(request); err != nil {
 		return err
 	}
@@ -173,7 +172,7 @@ func (r *relay) upload(ctx, uploading context.Context) {
 // interrupt stops the query for the proxy's own reasons. Only a reading query leaves its connection usable.
 func (r *relay) interrupt(cause error, uploading context.Context, gently bool) {
 	r.stopWith(cause)
-	if gently && !r.inserting.Load() && !r.spliced() && r.node.Cancel() == nil {
+	if gently && !r.inserting.Load() && !r.Spliced() && r.node.Cancel() == nil {
 		select {
 		case <-uploading.Done():
 			return

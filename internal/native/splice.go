@@ -82,7 +82,8 @@ func (c *Call) spliceAnswer(ctx context.Context, node *Conn) error {
 	}
 }
 
-func (c *Call) spliced() bool {
+// Spliced reports whether the answer passes unread. The node's connection is then busy until the client speaks.
+func (c *Call) Spliced() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.splice != nil
