@@ -7,7 +7,6 @@ type Code int32
 const (
 	Aborted                 Code = 236
 	NotEnoughSpace          Code = 243
-	TypeMismatch            Code = 53
 	SocketTimeout           Code = 209
 	LimitExceeded           Code = 290
 	CannotReadAllData       Code = 33
@@ -52,7 +51,6 @@ const (
 var names = map[Code]string{
 	Aborted:                 "ABORTED",
 	NotEnoughSpace:          "NOT_ENOUGH_SPACE",
-	TypeMismatch:            "TYPE_MISMATCH",
 	SocketTimeout:           "SOCKET_TIMEOUT",
 	LimitExceeded:           "LIMIT_EXCEEDED",
 	CannotReadAllData:       "CANNOT_READ_ALL_DATA",
