@@ -17,11 +17,11 @@ const (
 	// columnsAtOnce keeps queries on wide tables small.
 	columnsAtOnce = 50
 	// A big table's sample is drawn from about sampleRuns runs of runRows rows, so that the rest is not read.
-	sampleRuns, runRows = 256, 8192
+	sampleRuns, runRows = 64, 8192
 	// longestValue is the length at which sampled values are cut.
 	longestValue = 100
 	// Sketches of distinct values read at most this many times the sample's rows: whole
-	// numbers and dates, which are cheap and are the usual join keys, and other values.
+	// numbers and dates, which are cheap and are the usual join keys, and other values but fractions.
 	keySketchFactor, valueSketchFactor = 2500, 50
 
 	sketchFunction = "uniqCombined64%s(14)"
@@ -43,7 +43,7 @@ func measure(ctx context.Context, e *entry, sources []source, rows, sampleRows u
 		for i, c := range columns {
 			kind := kindOf(c.Type)
 			stats[c.Name] = samples[i].summarize(kind, float64(rows))
-			cheap := kind.class == integer || kind.class == date || rows <= valueSketchFactor*sampleRows
+			cheap := kind.class == integer || kind.class == date || kind.class != fraction && rows <= valueSketchFactor*sampleRows
 			if rows > sampleRows && kind.class != composite && cheap {
 				keys = append(keys, c)
 			}
@@ -70,7 +70,7 @@ func drawSamples(ctx context.Context, table catalog.Name, columns []catalog.Colu
 			items = append(items, "groupArray(toString("+name+"))")
 		}
 	}
-	sql := "SELECT " + strings.Join(items, ", ") + " FROM " + syntax.QuoteName(table) + sampleFilter(rows, sampleRows)
+	sql := "SELECT " + strings.Join(items, ", ") + " FROM " + syntax.QuoteName(table)
 
 	drawn, faults := make([][]sample, len(sources)), make([]error, len(sources))
 	each(sources, func(s int, from source) {
@@ -86,7 +86,7 @@ func drawSamples(ctx context.Context, table catalog.Name, columns []catalog.Colu
 				targets = append(targets, &own.values)
 			}
 		}
-		faults[s] = from.node.query(ctx, scan, sql, into(targets...))
+		faults[s] = from.node.query(ctx, scan, sql+sampleFilter(rows, sampleRows, float64(s)/float64(len(sources))), into(targets...))
 		for i := range columns {
 			drawn[s][i].rows = count
 		}
@@ -99,14 +99,17 @@ func drawSamples(ctx context.Context, table catalog.Name, columns []catalog.Colu
 	return drawn[0], cmp.Or(faults...)
 }
 
-// sampleFilter picks about sampleRows rows, the same ones each time.
-func sampleFilter(rows, sampleRows uint64) string {
+// sampleFilter picks about sampleRows rows, the same ones each time. Shards are sorted alike, so
+// each takes its runs at another phase, between 0 and 1.
+func sampleFilter(rows, sampleRows uint64, phase float64) string {
 	if rows <= sampleRows {
 		return ""
 	}
 	runStep := max(1, rows/max(sampleRuns*runRows, sampleRows))
 	rowStep := (rows/runStep + sampleRows - 1) / sampleRows
-	return fmt.Sprintf(" WHERE (intDiv(_part_offset, %d) + cityHash64(_part)) %% %d = 0 AND intHash64(_part_offset + cityHash64(_part)) %% %d = 0", runRows, runStep, rowStep)
+	// A filter on the offset alone, in a PREWHERE of its own, lets the server skip the other runs unread.
+	return fmt.Sprintf(" PREWHERE (intDiv(_part_offset, %d) + cityHash64(_part) %% 65536 + %d) %% %d = 0 WHERE intHash64(_part_offset + cityHash64(_part)) %% %d = 0",
+		runRows, uint64(phase*float64(runStep)), runStep, rowStep)
 }
 
 // sketch replaces the sample's distinct counts and extremes with those of whole columns, up to limit rows a shard.

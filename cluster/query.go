@@ -165,8 +165,9 @@ func (n *Node) readProfile(ctx context.Context) (*profile, error) {
 		names, values []string
 		fixed         []uint8
 	)
-	// One row, so that a profile's limit cannot shorten it.
-	sql := "SELECT version(), groupArray(name), groupArray(value), groupArray(readonly) FROM system.settings WHERE name IN " + stringList(wanted)
+	// One row, so that a profile's limit cannot shorten it. The server shows a limit or an offset as 0 once it has applied it.
+	sql := `SELECT version(), groupArray(name), groupArray(if(changed AND name IN ('limit', 'offset'), 'some rows', value)), groupArray(readonly)
+		FROM system.settings WHERE name IN ` + stringList(wanted)
 	if err := n.send(ctx, timeLimits[lookup], sql, into(&version, &names, &values, &fixed)); err != nil {
 		return nil, err
 	}
