@@ -43,6 +43,11 @@ func AppendTrailer(body []byte, tag, message string) []byte {
 	return fmt.Appendf(body, "%s%s\r\n%s%d %s%s", trailerMark, tag, message, len(message), tag, trailerMark)
 }
 
+// EndsTrailer reports whether the last bytes of an uncompressed body are those of a trailer.
+func EndsTrailer(tail []byte, tag string) bool {
+	return bytes.HasSuffix(tail, []byte(" "+tag+trailerMark))
+}
+
 // ParseTrailer returns the exception with which an uncompressed body ends, or nil.
 func ParseTrailer(tail []byte, tag string) *exception.Error {
 	framed, ended := bytes.CutSuffix(tail, []byte(" "+tag+trailerMark))

@@ -44,6 +44,7 @@ const (
 	AccessDenied            Code = 497
 	AuthenticationFailed    Code = 516
 	ClusterDoesNotExist     Code = 701
+	QueryIDInUse            Code = 216
 	TooManyQueries          Code = 202
 	AllConnectionTriesFail  Code = 279
 )
@@ -88,6 +89,7 @@ var names = map[Code]string{
 	AccessDenied:            "ACCESS_DENIED",
 	AuthenticationFailed:    "AUTHENTICATION_FAILED",
 	ClusterDoesNotExist:     "CLUSTER_DOESNT_EXIST",
+	QueryIDInUse:            "QUERY_WITH_SAME_ID_IS_ALREADY_RUNNING",
 	TooManyQueries:          "TOO_MANY_SIMULTANEOUS_QUERIES",
 	AllConnectionTriesFail:  "ALL_CONNECTION_TRIES_FAILED",
 }

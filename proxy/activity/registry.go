@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"shardwise/internal/config"
 	"shardwise/rewrite/stage"
 	"shardwise/rewrite/syntax"
 	"shardwise/shardexec"
@@ -21,7 +22,7 @@ const (
 	kept = 200
 )
 
-// Record describes one query. Its texts hold no string literal, since any may be a password.
+// Record describes one query. Those from Running and Recent hold no string literal, since any may be a password.
 type Record struct {
 	// Seq is unique, which a client's ID need not be.
 	Seq                uint64
@@ -49,6 +50,8 @@ type Record struct {
 type Entry struct {
 	// Cancel stops the query with the error that its client will see.
 	Cancel context.CancelCauseFunc
+	// Password is the one that its client gave.
+	Password config.Secret
 
 	mu     sync.Mutex
 	record Record
@@ -102,8 +105,8 @@ type ring struct {
 }
 
 // Begin adds a query. The caller must End it.
-func (r *Registry) Begin(record Record, cancel context.CancelCauseFunc) *Entry {
-	entry := &Entry{Cancel: cancel, record: record}
+func (r *Registry) Begin(record Record, password config.Secret, cancel context.CancelCauseFunc) *Entry {
+	entry := &Entry{Cancel: cancel, Password: password, record: record}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.running == nil {
@@ -136,6 +139,19 @@ func (r *Registry) Entries() []*Entry {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.Collect(maps.Values(r.running))
+}
+
+// Earlier returns the running queries that have an entry's id and began before it.
+func (r *Registry) Earlier(than *Entry) (earlier []*Entry) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for seq, entry := range r.running {
+		// Neither field changes after Begin.
+		if seq < than.record.Seq && entry.record.ID == than.record.ID {
+			earlier = append(earlier, entry)
+		}
+	}
+	return earlier
 }
 
 // Running describes the running queries, newest first.
@@ -175,7 +191,7 @@ func describe(entries []*Entry) []Record {
 	records := make([]Record, len(entries))
 	for i, entry := range entries {
 		records[i] = entry.Record()
-		records[i].Plan = redactPlan(records[i].Plan)
+		records[i].SQL, records[i].Plan = syntax.Redact(records[i].SQL, MaxSQL), redactPlan(records[i].Plan)
 	}
 	slices.SortFunc(records, func(a, b Record) int { return cmp.Compare(b.Seq, a.Seq) })
 	return records
