@@ -93,7 +93,13 @@ func (h homeServer) question(sql string) *native.Query {
 		}
 	}
 	h.allowText(settings, sql)
-	return &native.Query{SQL: sql, Settings: native.SettingsOf(settings), Parameters: h.request.Parameters}
+	question := &native.Query{SQL: sql, Settings: native.SettingsOf(settings), Parameters: h.request.Parameters}
+	for i, setting := range question.Settings {
+		if h.literals[setting.Name] {
+			question.Settings[i].Flags |= native.Custom
+		}
+	}
+	return question
 }
 
 // allowText lets the proxy's own text be longer than the client's may be.

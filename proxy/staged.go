@@ -179,7 +179,7 @@ func (s *staging) runPlan(plan *stage.Plan, use func(*shardexec.Run) error) erro
 	return s.atHome(s.backend, func() error {
 		request := &shardexec.Request{
 			Plan: plan, Cluster: s.backend.Cluster, Catalog: s.catalog, Home: s.home, QueryID: s.id, Identity: s.identity(),
-			Settings: s.sent, Effective: s.request.Settings, Changeable: s.profile.Changeable, Parameters: s.request.Parameters,
+			Settings: s.sent, Literals: s.literals, Effective: s.request.Settings, Changeable: s.profile.Changeable, Parameters: s.request.Parameters,
 			QueryMemory: int64(s.client.user.Limits.ExchangeMemory),
 		}
 		if !s.deadline.IsZero() {
