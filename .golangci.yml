@@ -1,4 +1,6 @@
 version: "2"
+run:
+  build-tags: [browser, python]
 linters:
   default: standard
   exclusions:
