@@ -62,6 +62,8 @@ type query struct {
 	// verbatim forbids planning, and fence, if set, is a reason not to look beneath the names of sharded tables.
 	verbatim bool
 	fence    string
+	// reshape, if set, turns a plan into one whose result the door can deliver.
+	reshape func(*stage.Plan) *stage.Plan
 	// statement is the text scanned, unless the door leaves that to serve.
 	statement *syntax.Statement
 

@@ -171,6 +171,9 @@ func (s *staging) execute(plan *stage.Plan) error {
 		return s.door.replay(s.query, answer)
 	}
 	defer s.fill.Abandon()
+	if s.reshape != nil {
+		plan = s.reshape(plan)
+	}
 	return s.runPlan(plan, func(run *shardexec.Run) error { return s.door.deliver(s.query, run) })
 }
 

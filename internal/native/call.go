@@ -114,25 +114,23 @@ func (c *Call) giveUp() {
 // Externals are the tables and scalars that follow a query.
 type Externals struct {
 	Tables, Scalars []Table
-	// Cut, if set, says why some are missing. Such a call can only be relayed.
-	Cut error
 }
 
-// Externals reads what follows the query, for as long as that takes no more than limit bytes.
+// Externals reads what follows the query, which may take up to limit bytes.
 func (c *Call) Externals(ctx context.Context, limit int) (Externals, error) {
 	var read Externals
 	whole, err := c.readAhead(ctx, limit)
-	if err != nil {
+	switch {
+	case err != nil:
 		return read, err
-	}
-	if !whole {
-		read.Cut = exception.New(exception.LimitExceeded, fmt.Sprintf(
+	case c.ahead[len(c.ahead)-1].opaque:
+		return read, exception.New(exception.NotImplemented,
+			"An external table of raw aggregate states cannot be joined to a sharded table. Send the states as String, and cast them back")
+	case !whole:
+		return read, exception.New(exception.LimitExceeded, fmt.Sprintf(
 			"The external tables of a query over sharded tables may take up to %d bytes. Insert them into a temporary table instead", limit))
 	}
-	for _, l := range c.ahead {
-		if l.EndsData() {
-			break
-		}
+	for _, l := range c.ahead[:len(c.ahead)-1] {
 		list := &read.Tables
 		if l.Kind == ScalarMessage {
 			list = &read.Scalars
@@ -141,12 +139,8 @@ func (c *Call) Externals(ctx context.Context, limit int) (Externals, error) {
 		if len(*list) == 0 || (*list)[len(*list)-1].Name != l.Table {
 			*list = append(*list, Table{Name: l.Table})
 		}
-		if table := &(*list)[len(*list)-1]; l.opaque {
-			read.Cut = exception.New(exception.NotImplemented,
-				"An external table of raw aggregate states cannot be joined to a sharded table. Send the states as String, and cast them back")
-		} else {
-			table.Blocks = append(table.Blocks, l.Block)
-		}
+		table := &(*list)[len(*list)-1]
+		table.Blocks = append(table.Blocks, l.Block)
 	}
 	return read, nil
 }
