@@ -1,0 +1,146 @@
+-- name: bind/three-part-names
+SELECT shop.users_all.id, users_all.name, shop.countries.name FROM users_all JOIN shop.countries ON shop.users_all.country = countries.code WHERE id < 9
+-- name: bind/table-name-beside-alias
+SELECT orders_all.id, users_all.id FROM orders_all AS o JOIN users_all AS u ON u.id = o.user_id WHERE o.id < 9
+-- name: bind/alias-before-its-definition
+SELECT b + 1 AS c, a * 2 AS b, id AS a FROM users_all WHERE c < 20
+-- name: bind/alias-inside-expression
+SELECT (id + 1 AS next) * next, next FROM users_all WHERE id < 5
+-- name: bind/alias-defined-in-where
+SELECT rest FROM users_all WHERE (id % 100 AS rest) = 7
+-- name: bind/alias-hides-own-column
+SELECT id + 1000 AS id FROM users_all WHERE id < 1003
+-- name: bind/alias-hides-but-qualifier-reaches
+SELECT u.id + 1000 AS id FROM users_all AS u WHERE u.id < 3
+-- name: bind/alias-in-join-condition
+SELECT o.user_id AS buyer, count() FROM orders_all AS o JOIN users_all AS u ON u.id = buyer WHERE u.id < 5 GROUP BY buyer
+-- name: bind/alias-of-aggregate-in-having ordered
+SELECT country, count() AS n, n * 2 AS twice FROM users_all GROUP BY country HAVING twice > 240 ORDER BY n, country
+-- name: bind/with-seen-in-subquery
+WITH 5 AS cut SELECT id FROM (SELECT id FROM users_all WHERE id < cut) WHERE id IN (SELECT user_id FROM orders_all WHERE user_id < cut)
+-- name: bind/with-scalar-subquery
+WITH (SELECT max(amount) FROM refunds_all) AS top SELECT count(), top FROM orders_all WHERE amount > top
+-- name: bind/with-lambda
+WITH x -> x % 3 AS third SELECT third(id) AS k, count() FROM users_all GROUP BY k
+-- name: bind/with-reaches-later-union-arm
+WITH few AS (SELECT id FROM users_all WHERE id < 3) SELECT id FROM few UNION ALL SELECT id + 10 FROM few
+-- name: bind/inner-cte-hides-outer
+WITH c AS (SELECT id FROM users_all WHERE id < 3) SELECT * FROM (WITH c AS (SELECT id FROM orders_all WHERE id < 6) SELECT * FROM c) AS i LEFT JOIN c AS o ON o.id = i.id
+-- name: bind/cte-with-column-names
+WITH c (a, b) AS (SELECT id, name FROM users_all) SELECT b FROM c WHERE a < 4
+-- name: bind/lambda-parameter-hides-column
+SELECT id, arrayMap(id -> id + 1, related) FROM products_all WHERE id < 9
+-- name: bind/nested-lambdas
+SELECT id, arrayMap(x -> arrayFilter(y -> y > x + id, related), related) FROM products_all WHERE id < 9
+-- name: bind/lambda-over-aggregate
+SELECT category, arrayMap(x -> x + count(), [1, 2]) FROM products_all GROUP BY category
+-- name: bind/function-name-as-lambda
+SELECT id, arrayMap(toString, related) FROM products_all WHERE id < 5
+-- name: bind/star-of-one-side
+SELECT r.*, o.status FROM refunds_all AS r JOIN orders_all AS o ON o.id = r.order_id
+-- name: bind/star-with-using
+SELECT * FROM refunds_all AS r FULL JOIN (SELECT order_id, max(amount) AS amount FROM payments_all WHERE order_id < 90 GROUP BY order_id) AS p USING (order_id)
+-- name: bind/star-with-computed-columns
+SELECT * FROM orders_all WHERE id < 4 SETTINGS asterisk_include_alias_columns = 1, asterisk_include_materialized_columns = 1
+-- name: bind/star-apply-aggregate
+SELECT * EXCEPT (reason) APPLY max APPLY (x -> toString(x)) FROM refunds_all
+-- name: bind/star-except-pattern
+SELECT * EXCEPT ('id$') FROM refunds_all
+-- name: bind/star-inside-function
+SELECT sum(cityHash64(* EXCEPT (reason))) FROM refunds_all
+-- name: bind/columns-list
+SELECT COLUMNS(id, amount) APPLY sum FROM refunds_all
+-- name: bind/star-after-array-join
+SELECT * FROM (SELECT id, related FROM products_all WHERE id < 9) ARRAY JOIN related
+-- name: bind/tuple-star
+SELECT address.* FROM users_all WHERE id < 5
+-- name: bind/untuple
+SELECT untuple(address), id FROM users_all WHERE id < 5
+-- name: bind/subcolumns-through-subquery
+SELECT u.address.city, tags.size0, age.null FROM (SELECT * FROM users_all WHERE id < 20) AS u
+-- name: bind/subcolumn-of-padded-row
+SELECT r.id, u.address.zip, u.tags.size0 FROM refunds_all AS r LEFT JOIN users_all AS u ON u.id = r.order_id
+-- name: bind/map-subcolumns
+SELECT props.keys, count() FROM events_all GROUP BY 1
+-- name: bind/unaliased-expression-by-name
+SELECT `count()`, `plus(user_id, 1)` FROM (SELECT user_id + 1, count() FROM orders_all WHERE user_id < 4 GROUP BY 1)
+-- name: bind/function-spellings
+SELECT COUNT(*), count(1), Count(DISTINCT user_id), countDistinct(status), SUM(amount), MAX(id), median(1) FROM orders_all
+-- name: bind/count-distinct-implementation
+SELECT count(DISTINCT user_id) FROM orders_all SETTINGS count_distinct_implementation = 'uniq'
+-- name: bind/filter-clause
+SELECT sum(amount) FILTER (WHERE status = 'paid'), count(*) FILTER (WHERE id < 9) FROM orders_all
+-- name: bind/positions ordered
+SELECT status, user_id % 2, count() FROM orders_all GROUP BY 2, 1 ORDER BY 3 DESC, 1, 2
+-- name: bind/positions-off
+SELECT count() FROM orders_all GROUP BY 1 SETTINGS enable_positional_arguments = 0
+-- name: bind/parameters
+SELECT id, {label:String}, {ids:Array(UInt64)} FROM {table:Identifier} WHERE id IN {ids:Array(UInt64)} AND {column:Identifier} > {least:UInt8}
+-- name: bind/parameter-in-limit ordered
+SELECT id FROM users_all ORDER BY id LIMIT {least:UInt8}
+-- name: bind/parameter-to-view
+SELECT count() FROM paid_with(m = {label:String})
+-- name: bind/view-twice
+SELECT count() FROM user_totals AS a JOIN user_totals AS b ON a.n = b.n AND a.user_id < b.user_id
+-- name: bind/virtual-column
+SELECT _partition_id, count() FROM orders_all GROUP BY 1
+-- name: bind/subquery-settings
+SELECT count(), count(amount) FROM (SELECT r.amount AS amount FROM orders_all AS o LEFT JOIN refunds_all AS r ON r.order_id = o.id SETTINGS join_use_nulls = 1)
+-- name: operator/paste-join ordered
+SELECT * FROM (SELECT id FROM users_all ORDER BY id LIMIT 9) AS a PASTE JOIN (SELECT id FROM orders_all ORDER BY id DESC LIMIT 9) AS b
+-- name: operator/three-usings
+SELECT order_id, count() FROM refunds_all AS r FULL JOIN payments_all AS p USING (order_id) FULL JOIN items_all AS i USING (order_id) WHERE order_id < 70 GROUP BY order_id
+-- name: operator/using-with-nulls
+SELECT order_id, r.order_id, p.order_id FROM refunds_all AS r RIGHT JOIN payments_all AS p USING (order_id) WHERE p.id < 40 SETTINGS join_use_nulls = 1
+-- name: operator/default-strictness
+SELECT count() FROM orders_all AS o LEFT JOIN items_all AS i ON i.order_id = o.id SETTINGS join_default_strictness = 'ANY'
+-- name: operator/constant-join-condition
+SELECT count(), count(r.reason) FROM products_all AS p LEFT JOIN refunds_all AS r ON 1 = 0
+-- name: operator/asof-using
+SELECT a.id, b.id FROM (SELECT id, user_id, created AS t FROM orders_all WHERE id < 300) AS a ASOF LEFT JOIN (SELECT id, user_id, created + 1 AS t FROM orders_all) AS b USING (user_id, t)
+-- name: operator/prewhere-before-full-join
+SELECT count(), countIf(o.id = 0) FROM orders_all AS o FULL JOIN refunds_all AS r ON r.order_id = o.id PREWHERE o.id < 100
+-- name: operator/prewhere-before-final
+SELECT count(), sum(qty) FROM stock_all FINAL PREWHERE ver = 1
+-- name: operator/final-setting
+SELECT count(), sum(s.qty) FROM products_all AS p JOIN stock_all AS s ON s.product_id = p.id SETTINGS final = 1
+-- name: operator/two-arrays-joined
+SELECT id, r, n FROM products_all LEFT ARRAY JOIN related AS r, arrayEnumerate(related) AS n WHERE id < 12
+-- name: operator/one-array-join-used-twice
+SELECT arrayJoin(tags) AS t, length(arrayJoin(tags)), count() FROM users_all WHERE arrayJoin(tags) != 'vip' GROUP BY t
+-- name: operator/totals-before-having ordered
+SELECT status, count() AS n FROM orders_all GROUP BY status WITH TOTALS HAVING n > 1000 ORDER BY status SETTINGS totals_mode = 'before_having'
+-- name: operator/rollup-with-totals
+SELECT status, coupon, count() FROM orders_all GROUP BY ROLLUP(status, coupon) WITH TOTALS
+-- name: operator/named-window-with-frame
+SELECT id, sum(amount) OVER w, lagInFrame(id) OVER w, ntile(3) OVER (ORDER BY id) FROM refunds_all WINDOW w AS (ORDER BY id ROWS BETWEEN 2 PRECEDING AND 1 FOLLOWING)
+-- name: operator/window-in-order-by ordered
+SELECT id FROM refunds_all ORDER BY row_number() OVER (PARTITION BY reason ORDER BY id), id
+-- name: operator/limit-setting ordered
+SELECT id FROM users_all ORDER BY id LIMIT 20 SETTINGS limit = 5, offset = 2
+-- name: operator/union-default-mode
+SELECT status FROM orders_all UNION SELECT status FROM orders_all SETTINGS union_default_mode = 'DISTINCT'
+-- name: operator/guarded-division
+SELECT count() FROM (SELECT id, name FROM users_all WHERE id != 0) AS u JOIN orders_all AS o ON o.user_id = u.id WHERE intDiv(100, length(u.name)) > 9
+-- name: operator/one-clock
+SELECT uniqExact(t) FROM (SELECT now64(9) AS t FROM users_all UNION ALL SELECT now64(9) FROM (SELECT DISTINCT status FROM orders_all)) WHERE t < now() - 3600
+-- name: operator/random-is-drawn-once
+SELECT count() FROM (SELECT rand() % 2 AS coin FROM orders_all) WHERE coin = 0 OR coin = 1
+-- name: correlated/exists-under-or
+SELECT count() FROM users_all AS u WHERE u.tier = 'gold' OR EXISTS (SELECT 1 FROM orders_all AS o WHERE o.user_id = u.id AND o.amount > 490)
+-- name: correlated/two-exists-under-or
+SELECT count() FROM orders_all AS o WHERE EXISTS (SELECT 1 FROM refunds_all AS r WHERE r.order_id = o.id) OR NOT EXISTS (SELECT 1 FROM items_all AS i WHERE i.order_id = o.id)
+-- name: correlated/exists-in-select
+SELECT id, EXISTS (SELECT 1 FROM refunds_all AS r WHERE r.order_id = o.id) AS refunded FROM orders_all AS o WHERE id < 200
+-- name: correlated/nested-exists
+SELECT count() FROM users_all AS u WHERE EXISTS (SELECT 1 FROM orders_all AS o WHERE o.user_id = u.id AND NOT EXISTS (SELECT 1 FROM payments_all AS p WHERE p.order_id = o.id))
+-- name: correlated/inequality-alone
+SELECT id, (SELECT max(b.amount) FROM refunds_all AS b WHERE b.id < a.id) AS before FROM refunds_all AS a WHERE id > 1
+-- name: correlated/average-of-own-group
+SELECT count() FROM orders_all AS o WHERE o.amount > (SELECT 1.2 * avg(x.amount) FROM orders_all AS x WHERE x.user_id = o.user_id)
+-- name: correlated/nullable-key
+SELECT count() FROM users_all AS u WHERE NOT EXISTS (SELECT 1 FROM users_all AS r WHERE r.id = u.referrer_id AND r.age > 40)
+-- name: correlated/scalar-without-aggregate
+SELECT r.id, (SELECT o.amount FROM orders_all AS o WHERE o.id = r.order_id) AS paid FROM refunds_all AS r
+-- name: correlated/quantified
+SELECT count() FROM orders_all WHERE amount > ALL (SELECT amount FROM refunds_all) OR amount < ANY (SELECT price FROM products_all WHERE id < 3)
