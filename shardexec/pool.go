@@ -196,7 +196,7 @@ func (e *Executor) Do(ctx context.Context, node *cluster.Node, who Identity, que
 		return err
 	}
 	sent := *query
-	sent.QuotaKey, sent.Settings = who.QuotaKey, asLiterals(query.Settings)
+	sent.QuotaKey, sent.Settings = who.QuotaKey, native.AsLiterals(query.Settings)
 	err = c.Do(ctx, &sent, on)
 	e.pool.put(c, !c.Broken())
 	return err

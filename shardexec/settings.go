@@ -5,9 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"shardwise/internal/native"
 	"shardwise/rewrite/stage"
-	"shardwise/rewrite/syntax"
 )
 
 // serverQuerySize is a server's default max_query_size.
@@ -85,19 +83,6 @@ func (r *Request) restore(settings map[string]string, wanted map[string]bool) {
 			settings[name] = "1"
 		}
 	}
-}
-
-// asLiterals spells plain values as strings. A node then reads them as it reads a URL's,
-// and takes a custom setting, which it would otherwise refuse as unknown.
-func asLiterals(settings []native.Setting) []native.Setting {
-	literals := make([]native.Setting, len(settings))
-	for i, setting := range settings {
-		if setting.Flags&native.Custom == 0 {
-			setting.Value, setting.Flags = syntax.QuoteString(setting.Value), setting.Flags|native.Custom
-		}
-		literals[i] = setting
-	}
-	return literals
 }
 
 // Quiet spares the node the logs and profile events that nobody will read.
