@@ -12,9 +12,8 @@ import (
 
 // ledger counts what all runs hold in memory and on disk.
 type ledger struct {
-	mu       sync.Mutex
-	total    Usage
-	accounts map[string]int64
+	mu    sync.Mutex
+	total Usage
 }
 
 func (l *ledger) usage() Usage {
@@ -25,10 +24,9 @@ func (l *ledger) usage() Usage {
 
 // budget is one run's share of the ledger, whose lock guards it, and its spill file.
 type budget struct {
-	ledger                   *ledger
-	options                  *Options
-	account                  string
-	queryLimit, accountLimit int64
+	ledger     *ledger
+	options    *Options
+	queryLimit int64
 
 	memory, spilled int64
 	file            *os.File
@@ -40,9 +38,7 @@ func (b *budget) reserve(size int64) bool {
 	l := b.ledger
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	fits := !b.closed && b.memory+size <= b.queryLimit &&
-		l.total.MemoryBytes+size <= b.options.ProcessMemory &&
-		(b.accountLimit == 0 || l.accounts[b.account]+size <= b.accountLimit)
+	fits := !b.closed && b.memory+size <= b.queryLimit && l.total.MemoryBytes+size <= b.options.ProcessMemory
 	if fits {
 		b.count(size)
 	}
@@ -58,15 +54,8 @@ func (b *budget) release(size int64) {
 }
 
 func (b *budget) count(size int64) {
-	l := b.ledger
 	b.memory += size
-	l.total.MemoryBytes += size
-	if l.accounts == nil {
-		l.accounts = map[string]int64{}
-	}
-	if l.accounts[b.account] += size; l.accounts[b.account] == 0 {
-		delete(l.accounts, b.account)
-	}
+	b.ledger.total.MemoryBytes += size
 }
 
 // extent is a stretch of a spill file.

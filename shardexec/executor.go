@@ -102,9 +102,6 @@ type Request struct {
 	Timeout time.Duration
 	// QueryMemory is what this run's exchanges may hold before they spill.
 	QueryMemory int64
-	// AccountMemory, if not 0, is the same for all runs that name this Account.
-	Account       string
-	AccountMemory int64
 	// Session is never called twice at once, nor after the run is closed.
 	Session SessionFunc
 }

@@ -52,10 +52,7 @@ func (e *Executor) Start(ctx context.Context, request *Request) *Run {
 	r := &Run{
 		Request: request, executor: e, started: time.Now(),
 		stages: make([]stageRun, stages), stats: make([][]*ShardStats, stages),
-		budget: budget{
-			ledger: &e.ledger, options: e.options.Load(), account: request.Account,
-			queryLimit: cmp.Or(request.QueryMemory, defaultQueryMemory), accountLimit: request.AccountMemory,
-		},
+		budget: budget{ledger: &e.ledger, options: e.options.Load(), queryLimit: cmp.Or(request.QueryMemory, defaultQueryMemory)},
 	}
 	if request.Plan.Stream != nil && stages <= 2 {
 		r.budget.queryLimit = min(r.budget.queryLimit, streamMemory)
