@@ -29,7 +29,9 @@ func init() {
 	go func() {
 		<-hangup
 		if os.Getenv(childTemporaryVar) == "true" {
-			_ = os.RemoveAll(dir)
+			// Becoming rm ends the engine's threads first, which would otherwise write on into the folder.
+			signal.Ignore(syscall.SIGHUP)
+			_ = syscall.Exec("/bin/rm", []string{"rm", "-rf", "--", dir}, nil)
 		}
 		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL) // exit would run the engine's destructors under its threads
 	}()
