@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"shardwise/rewrite/catalog"
 )
@@ -158,4 +159,24 @@ func TestDataVersionFollowsEveryChange(t *testing.T) {
 	for _, name := range []string{"volatile", "clock", "outside", "missing"} {
 		f.expect(version(name) == "", "%s has a version", name)
 	}
+}
+
+func TestConfirmingAndIdlingCostOneQueryEach(t *testing.T) {
+	f := newFixtureOn(t, newServers(t, 1, 1))
+	f.shard("t", "k UInt32", "k", "VALUES (1)")
+	f.everywhere("CREATE TABLE copied ENGINE = MergeTree ORDER BY k AS SELECT 1 AS k")
+	f.open(idle)
+	const counter = "SELECT value FROM system.events WHERE event = 'InitialQuery'"
+	// The background work of the start may still be ending.
+	f.eventually("a check of two tables takes one query", func() bool {
+		before := f.on(f.server(0), counter)
+		failed, err := f.Confirm(t.Context(), f.Catalog(), []catalog.Name{f.name("t"), f.name("copied")}, f.Nodes())
+		return err == nil && failed == nil && f.on(f.server(0), strings.Replace(counter, "value", "value - "+before+" - 1", 1)) == "1"
+	})
+	p := poller{Cluster: f.Cluster, pulses: map[*Node]pulse{}, lastThorough: time.Now(), lastFunctions: time.Now()}
+	f.eventually("a poll of an idle node takes one query", func() bool {
+		before := f.on(f.server(0), counter)
+		p.look()
+		return f.on(f.server(0), strings.Replace(counter, "value", "value - "+before+" - 1", 1)) == "1"
+	})
 }

@@ -96,7 +96,7 @@ func (r Replica) NativeAddr() string {
 func (c *Cluster) complete(name string, at place) {
 	c.Name = name
 	if (len(c.Shards) == 0) == (len(c.Seeds) == 0) {
-		at.fail("needs either shards or seeds")
+		at.fail("needs either shards or seeds, and not both")
 	}
 	if c.RemoteName != "" && len(c.Seeds) == 0 {
 		at.key("remote_name").fail("is unused without seeds")

@@ -145,6 +145,11 @@ func (c *Config) completeRule(index int, at place) {
 		rule.Match.Statements[i] = strings.ToLower(kind)
 		oneOf(rule.Match.Statements[i], match.key("statements").item(i), StatementKinds...)
 	}
+	for _, key := range []string{"users", "databases", "tables", "statements", "networks"} {
+		if list := match.key(key); list.node != nil && list.node.Kind != yaml.AliasNode && len(list.node.Content) == 0 {
+			list.fail("is empty: leave it out to match everything")
+		}
+	}
 	checkTablePatterns(rule.Match.Tables, match.key("tables"))
 	if acts := rule.Cluster != "" || len(rule.Settings) > 0 || len(rule.MapTables) > 0 || rule.Cache != nil; acts && rule.Refuse != "" {
 		at.key("refuse").fail("cannot go with cluster, settings, map_tables or cache")
@@ -222,13 +227,22 @@ func oneOf(value string, at place, allowed ...string) {
 }
 
 func positive[T int | Size | time.Duration](value T, at place) {
-	if value <= 0 {
+	if whole(at) && value <= 0 {
 		at.fail("must be above 0")
 	}
 }
 
 func notNegative[T int | time.Duration](value T, at place) {
-	if value < 0 {
+	if whole(at) && value < 0 {
 		at.fail("must not be negative")
 	}
+}
+
+// whole refuses a count such as 0.5 or 10.000, whose fraction the decoder drops.
+func whole(at place) bool {
+	if at.node != nil && at.node.Tag == "!!float" {
+		at.fail("is %s, not a whole number", at.node.Value)
+		return false
+	}
+	return true
 }

@@ -37,12 +37,12 @@ func parse(text []byte, dir string) (*Config, error) {
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	decoder.KnownFields(true)
 	if err := decoder.Decode(cfg); err != nil {
-		return nil, reword(err)
+		return nil, reword(err, text)
 	}
 	var extra yaml.Node
 	if err := decoder.Decode(&extra); !errors.Is(err, io.EOF) {
 		if err != nil {
-			return nil, reword(err)
+			return nil, reword(err, text)
 		}
 		if extra.Content[0].Tag != nullTag {
 			return nil, fmt.Errorf("line %d: a second document starts here, and only one is allowed", extra.Line)
@@ -51,7 +51,7 @@ func parse(text []byte, dir string) (*Config, error) {
 	// The tree gives later faults their lines.
 	var document yaml.Node
 	if err := yaml.Unmarshal(text, &document); err != nil {
-		return nil, reword(err)
+		return nil, reword(err, text)
 	}
 	var faults []error
 	top := place{node: document.Content[0], line: document.Content[0].Line, dir: dir, faults: &faults}
@@ -86,21 +86,38 @@ func resolve(dir, path string) string {
 }
 
 var (
-	unknownField = regexp.MustCompile(`(?s)^(line \d+): field (.*) not found in type \S+$`)
+	unknownField = regexp.MustCompile(`(?s)^(line \d+): field (.*) not found in type (\S+)$`)
 	wrongType    = regexp.MustCompile(`(?s)^(line \d+): cannot unmarshal .* into (\S+)$`)
 )
 
+// slips are common reasons why a file is not YAML, which the decoder does not name.
+var slips = []struct {
+	pattern *regexp.Regexp
+	cause   string
+}{
+	{regexp.MustCompile(`(?m)^ *\t`), "a tab: indent with spaces"},
+	{regexp.MustCompile(`\x{a0}`), "a no-break space: type a plain one"},
+	{regexp.MustCompile("(?m)^```"), "a Markdown fence: remove it"},
+	{regexp.MustCompile(`(?m)^[^#\n]*[ \[]\*`), "a value that starts with *: put it in quotes, unless it names an anchor"},
+}
+
 // reword puts the decoder's errors in the file's terms, and drops the values that they quote: one may be a password.
-func reword(err error) error {
+func reword(err error, text []byte) error {
 	if errors.Is(err, io.EOF) {
 		return errors.New("the file is empty")
 	}
 	mismatch, ok := errors.AsType[*yaml.TypeError](err)
 	if !ok {
-		if strings.Contains(err.Error(), "unknown anchor") {
-			return errors.New("a value starts with * but names no anchor: put it in quotes")
+		message := "not valid YAML: " + strings.TrimPrefix(err.Error(), "yaml: ")
+		if strings.Contains(message, "unknown anchor") {
+			message = "not valid YAML"
 		}
-		return errors.New("not valid YAML: " + strings.TrimPrefix(err.Error(), "yaml: "))
+		for _, slip := range slips {
+			if at := slip.pattern.FindIndex(text); at != nil {
+				message += fmt.Sprintf("; line %d has %s", 1+bytes.Count(text[:at[0]], []byte("\n")), slip.cause)
+			}
+		}
+		return errors.New(message)
 	}
 	var faults []error
 	for _, message := range mismatch.Errors {
@@ -109,6 +126,8 @@ func reword(err error) error {
 			message = fmt.Sprintf("%s: unknown key %q", m[1], key)
 			if joined {
 				message = fmt.Sprintf("%s: the colon after %q needs a space after it", m[1], key)
+			} else if m[3] == "config.Account" {
+				message = m[1] + ": an account has only the keys user and password; put a password with a comma in quotes"
 			}
 		} else if m := wrongType.FindStringSubmatch(message); m != nil {
 			message = fmt.Sprintf("%s: expected %s", m[1], describeType(m[2]))
