@@ -162,11 +162,11 @@ func TestDataVersionFollowsEveryChange(t *testing.T) {
 }
 
 func TestConfirmingAndIdlingCostOneQueryEach(t *testing.T) {
-	f := newFixtureOn(t, newServers(t, 1, 1))
+	f := newFixtureOn(t, newServers(t, 2, 1))
 	f.shard("t", "k UInt32", "k", "VALUES (1)")
 	f.everywhere("CREATE TABLE copied ENGINE = MergeTree ORDER BY k AS SELECT 1 AS k")
 	f.open(idle)
-	const counter = "SELECT value FROM system.events WHERE event = 'InitialQuery'"
+	const counter = "SELECT value FROM system.events WHERE event = 'Query'"
 	// The background work of the start may still be ending.
 	f.eventually("a check of two tables takes one query", func() bool {
 		before := f.on(f.server(0), counter)
