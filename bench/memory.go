@@ -85,7 +85,7 @@ func (c memoryCommand) insertAndExport(ctx context.Context) (err error) {
 	}
 	defer func() { err = errors.Join(err, cluster.Close()) }()
 	err = cluster.Load(ctx, testcluster.Dataset{Database: "bulk", Tables: []testcluster.Table{{
-		Name: "wide", Local: "wide_local", Columns: "id UInt64, padding String", Engine: "MergeTree ORDER BY id", ShardingKey: "id", Rows: "SELECT 0, '' WHERE false",
+		Name: "wide", Local: "wide_local", Columns: "id UInt64, padding String", Engine: "MergeTree ORDER BY id", ShardingKey: "id", Rows: "SELECT 0 AS id, '' WHERE false",
 	}}})
 	if err != nil {
 		return err

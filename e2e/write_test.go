@@ -17,7 +17,7 @@ func TestStatementsThatHoldASelect(t *testing.T) {
 	env := Start(t, Options{Cluster: testcluster.Options{Shards: 3}, Shop: true})
 	if err := env.Cluster.Load(t.Context(), testcluster.Dataset{Database: "copy", Tables: []testcluster.Table{{
 		Name: "t_all", Local: "t_local", Columns: "id UInt64, n UInt64, note String DEFAULT 'none'",
-		Engine: "MergeTree ORDER BY id", ShardingKey: "id", Rows: "SELECT 0, 0, '' WHERE false",
+		Engine: "MergeTree ORDER BY id", ShardingKey: "id", Rows: "SELECT 0 AS id, 0, '' WHERE false",
 	}}}); err != nil {
 		t.Fatal(err)
 	}
