@@ -17,6 +17,7 @@ type Env struct {
 	shared  map[int]Subplan
 	types   map[string]Type
 	pinned  map[int]bool
+	assumed []Assumption
 }
 
 type columnInfo struct {
