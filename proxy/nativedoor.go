@@ -51,15 +51,8 @@ func (d *nativeDoor) serve(ctx context.Context) error {
 		q.settings, q.literals, q.optional = map[string]string{}, map[string]bool{}, map[string]bool{}
 	}
 	for _, setting := range request.Settings {
-		q.settings[setting.Name] = setting.Value
-		switch {
-		case isOwn(setting.Name):
-			q.settings[setting.Name] = setting.Plain()
-		case setting.Flags&native.Custom != 0:
-			q.literals[setting.Name] = true
-		case setting.Flags&native.Important == 0:
-			q.optional[setting.Name] = true
-		}
+		q.optional[setting.Name] = setting.Flags&(native.Important|native.Custom) == 0
+		q.settings[setting.Name], q.literals[setting.Name] = setting.Plain()
 	}
 	d.query, q.external, q.reshape = q, d.readExternals, d.reshape
 	return d.server.serve(ctx, q, d)

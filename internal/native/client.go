@@ -67,6 +67,8 @@ func NewClient(socket net.Conn) *Client {
 func (c *Client) ReadHello() error {
 	r := c.in
 	switch first := r.byte(); {
+	case r.err != nil:
+		return r.err
 	case first == 'G' || first == 'P':
 		return ErrHTTP
 	case MessageKind(first) != proto.ClientCodeHello:

@@ -3,6 +3,7 @@ package native
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/ClickHouse/ch-go/proto"
 
@@ -21,12 +22,12 @@ type Setting struct {
 	Flags       SettingFlags
 }
 
-// Plain returns the value without the quotes that a custom string has.
-func (s Setting) Plain() string {
-	if s.Flags&Custom == 0 {
-		return s.Value
+// Plain undoes AsLiterals. Typed is true for a literal other than a string, which stays as it is.
+func (s Setting) Plain() (value string, typed bool) {
+	if s.Flags&Custom != 0 && strings.HasPrefix(s.Value, "'") {
+		return unquote(s.Value), false
 	}
-	return unquote(s.Value)
+	return s.Value, s.Flags&Custom != 0
 }
 
 // SettingFlags qualify a setting.
