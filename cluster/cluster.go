@@ -28,6 +28,7 @@ type Cluster struct {
 	pollDue, proofsDue, surveyDue signal
 
 	refreshes batcher[struct{}, struct{}]
+	versions  batcher[catalog.Name, nodeVersions]
 	// surveying lets one table at a time be read for statistics or a view's check.
 	surveying        gate
 	readingFunctions gate
@@ -74,7 +75,7 @@ func connect(ctx context.Context, cfg *config.Cluster, log *slog.Logger) (*Clust
 		pollDue: newSignal(), proofsDue: newSignal(), surveyDue: newSignal(),
 	}
 	c.life, c.stop = context.WithCancel(context.Background())
-	c.refreshes.run = c.refresh
+	c.refreshes.run, c.versions.run, c.versions.lingers = c.refresh, c.readVersions, true
 	for i, replicas := range shape {
 		shard := &Shard{Index: i}
 		c.shards = append(c.shards, shard)

@@ -42,7 +42,6 @@ type Node struct {
 	reading  gate
 	schema   atomic.Pointer[schema]
 	listings batcher[catalog.Name, listing]
-	versions batcher[catalog.Name, map[catalog.Name]tableVersion]
 
 	// mu guards what follows, and changes of health.
 	mu           sync.Mutex
@@ -86,9 +85,6 @@ func newNode(life context.Context, cfg *config.Cluster, replica config.Replica, 
 	state.alive, state.abandon = context.WithCancel(context.Background())
 	n.health.Store(state)
 	n.listings.run = func(tables map[catalog.Name]bool) (listing, error) { return n.listParts(life, tables) }
-	n.versions.run = func(tables map[catalog.Name]bool) (map[catalog.Name]tableVersion, error) {
-		return n.readVersions(life, tables)
-	}
 	var err error
 	if n.pool, err = n.dial(); err != nil {
 		return nil, err

@@ -39,6 +39,19 @@ func TestLeastLoadedCurrentReplicaIsPicked(t *testing.T) {
 		strings.Contains(err.Error(), second.Name+" lags by 1m"), "the error is %v", err)
 }
 
+func TestNodeThatCaughtUpIsReadAgain(t *testing.T) {
+	f := newFixture(t)
+	f.open(idle, "health: {interval: 1h}", signIn("documented"))
+	// These servers have no Keeper, so none of their tables can lag.
+	n := f.Nodes()[0]
+	pretended := *n.schema.Load()
+	pretended.replicated = true
+	n.schema.Store(&pretended)
+	n.changeHealth(func(h *health) { h.lag = time.Hour })
+	n.measureLag(t.Context())
+	f.expect(n.Status().Healthy && n.Status().Lag == 0, "the node's state is %+v", n.Status())
+}
+
 func TestNodesFailAndComeBack(t *testing.T) {
 	f := newFixtureOn(t, newServers(t, 1, 2))
 	f.shard("t", "k UInt32", "k", "VALUES (1)")

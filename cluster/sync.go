@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"sync"
+	"time"
 )
 
 // each runs a function on all items at once, and waits.
@@ -46,18 +47,28 @@ func (g gate) leave() { <-g }
 // never joins a run that has begun, so what it gets is no older than its call.
 type batcher[K comparable, V any] struct {
 	run func(keys map[K]bool) (V, error)
+	// lingers gives a run's callers a moment to come again before the next one. Without it,
+	// callers in a loop settle into two groups that take turns, and cost twice as many runs.
+	lingers bool
 
 	mu      sync.Mutex
 	next    *batch[K, V]
 	running bool
+	// returned is raised once the awaited callers have all come.
+	awaited  int
+	returned signal
 }
 
 type batch[K comparable, V any] struct {
-	keys  map[K]bool
-	done  chan struct{}
-	value V
-	err   error
+	keys    map[K]bool
+	callers int
+	done    chan struct{}
+	value   V
+	err     error
 }
+
+// A batcher lingers for a quarter of its last run's time, and at most for longestLinger.
+const longestLinger = 5 * time.Millisecond
 
 func (b *batcher[K, V]) do(ctx context.Context, keys ...K) (V, error) {
 	b.mu.Lock()
@@ -67,6 +78,10 @@ func (b *batcher[K, V]) do(ctx context.Context, keys ...K) (V, error) {
 	mine := b.next
 	for _, key := range keys {
 		mine.keys[key] = true
+	}
+	mine.callers++
+	if b.awaited--; b.awaited == 0 {
+		b.returned.raise()
 	}
 	if !b.running {
 		b.running = true
@@ -91,7 +106,18 @@ func (b *batcher[K, V]) drain() {
 		if current == nil {
 			return
 		}
+		start := time.Now()
 		current.value, current.err = b.run(current.keys)
+		returned := newSignal()
+		b.mu.Lock()
+		b.awaited, b.returned = current.callers, returned
+		b.mu.Unlock()
 		close(current.done)
+		if b.lingers {
+			select {
+			case <-returned:
+			case <-time.After(min(time.Since(start)/4, longestLinger)):
+			}
+		}
 	}
 }

@@ -1,7 +1,9 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -20,6 +22,23 @@ type tableVersion struct {
 	data uint64
 }
 
+type nodeVersions map[*Node]map[catalog.Name]tableVersion
+
+// readVersions asks every node that answers.
+func (c *Cluster) readVersions(tables map[catalog.Name]bool) (nodeVersions, error) {
+	nodes := c.reachable()
+	if !c.covers(nodes) {
+		return nil, errors.New("a shard has no replica that answers")
+	}
+	found, faults := make([]map[catalog.Name]tableVersion, len(nodes)), make([]error, len(nodes))
+	each(nodes, func(i int, n *Node) { found[i], faults[i] = n.readVersions(c.life, tables) })
+	all := nodeVersions{}
+	for i, n := range nodes {
+		all[n] = found[i]
+	}
+	return all, cmp.Or(faults...)
+}
+
 func (n *Node) readVersions(ctx context.Context, tables map[catalog.Name]bool) (map[catalog.Name]tableVersion, error) {
 	found := map[catalog.Name]tableVersion{}
 	var (
@@ -27,7 +46,7 @@ func (n *Node) readVersions(ctx context.Context, tables map[catalog.Name]bool) (
 		definition, data uint64
 	)
 	filter := tableFilter("table", tables)
-	err := n.query(ctx, lookup, `SELECT database, name, `+fingerprintSQL+`, toUInt64(0) FROM system.tables WHERE `+tableFilter("name", tables)+`
+	err := n.query(ctx, confirmation, `SELECT database, name, `+fingerprintSQL+`, toUInt64(0) FROM system.tables WHERE `+tableFilter("name", tables)+`
 		UNION ALL SELECT database, table, 0, cityHash64(name, hash_of_all_files) FROM system.parts WHERE active AND `+filter+`
 		UNION ALL SELECT database, table, 0, cityHash64(mutation_id, command) FROM system.mutations WHERE NOT is_done AND `+filter, eachRow(func() {
 		found[table] = tableVersion{found[table].definition + definition, found[table].data + data}
@@ -36,33 +55,37 @@ func (n *Node) readVersions(ctx context.Context, tables map[catalog.Name]bool) (
 }
 
 // DataVersion returns a text that changes whenever reading these tables or views could give other
-// rows. It is empty if that cannot be known. It costs one query on each node that answers.
+// rows. It is empty if that cannot be known. It costs one query on each node that answers,
+// which callers that wait together share.
 //
 // A result may be kept under a version only if that is the same before and after the query ran.
 func (c *Cluster) DataVersion(ctx context.Context, tables []catalog.Name) (string, error) {
-	s, nodes := c.snapshot.Load(), c.reachable()
+	s := c.snapshot.Load()
 	beneath := map[catalog.Name]bool{}
 	for _, name := range tables {
 		if !s.collectBeneath(name, beneath) {
 			return "", nil
 		}
 	}
-	if len(beneath) == 0 || !c.covers(nodes) {
+	if len(beneath) == 0 {
 		return "", nil
 	}
 	names := slices.SortedFunc(maps.Keys(beneath), compareNames)
-	found, faults := make([]map[catalog.Name]tableVersion, len(nodes)), make([]error, len(nodes))
-	each(nodes, func(i int, n *Node) { found[i], faults[i] = n.versions.do(ctx, names...) })
-
+	found, err := c.versions.do(ctx, names...)
+	if err != nil {
+		return "", ctx.Err()
+	}
 	digest := xxhash.New()
 	_, _ = fmt.Fprint(digest, s.catalog.Functions, names)
-	for i, n := range nodes {
+	for _, n := range c.nodes {
 		read := s.schemas[n]
-		if faults[i] != nil || read == nil {
-			return "", ctx.Err()
+		if found[n] == nil {
+			continue
+		} else if read == nil {
+			return "", nil
 		}
 		for _, name := range names {
-			version, d := found[i][name], read.tables[name]
+			version, d := found[n][name], read.tables[name]
 			if d == nil && version.definition != 0 || d != nil && d.fingerprint != version.definition {
 				// The names beneath this one may be others now.
 				_, _ = c.Refresh(ctx)
