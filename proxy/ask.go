@@ -117,7 +117,7 @@ func (s *staging) allowText(settings map[string]string, sql string) {
 func (h homeServer) Normalize(ctx context.Context, sql string) (string, error) {
 	return access.Value(ctx, func(ctx context.Context, sql string) ([][]string, error) {
 		return h.server.ask(ctx, h.backend, h.identity(), h.question(sql))
-	}, "formatQuerySingleLine("+syntax.QuoteString(sql)+")", "")
+	}, "formatQuerySingleLine("+syntax.QuoteString(sql)+")")
 }
 
 // typeBreak is where a server breaks a long type's name. A read-only user cannot ask it not to.
@@ -127,7 +127,7 @@ func (h homeServer) Describe(ctx context.Context, subject string) ([]catalog.Col
 	question := h.question("DESCRIBE " + subject)
 	var rows [][]string
 	var err error
-	if slices.ContainsFunc(h.named, h.isTemporary) {
+	if len(h.externals) > 0 || h.fence != "" || slices.ContainsFunc(h.named, h.isTemporary) {
 		err = h.atHome(h.backend, func() error {
 			rows, err = h.door.ask(ctx, question)
 			return err

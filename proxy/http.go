@@ -76,6 +76,7 @@ func (c *httpConn) linger() {
 
 func (s *Server) handleHTTP(ctx *fasthttp.RequestCtx) {
 	conn := ctx.Conn().(*httpConn)
+	conn.served = true
 	conn.state.CompareAndSwap(connIdle, connBusy)
 	x := &httpExchange{server: s, request: &ctx.Request}
 	x.out = reply{conn: conn, legacy: !ctx.Request.Header.IsHTTP11(), bodiless: ctx.IsHead(), closing: ctx.Request.Header.ConnectionClose()}

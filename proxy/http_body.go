@@ -13,8 +13,12 @@ import (
 	"shardwise/rewrite/syntax"
 )
 
-// firstLook is how much of a body is read before asking whether the rest is an INSERT's data.
-const firstLook = 32 << 10
+const (
+	// firstLook is how much of a body is read before asking whether the rest is an INSERT's data.
+	firstLook = 32 << 10
+	// strangersText is the most that is read and scanned for a client whose password no node has taken.
+	strangersText = 128 << 10
+)
 
 // requestBody is the body as the client sends it. Unlike fasthttp's reader, it fails if the body is cut short.
 type requestBody struct {
@@ -82,6 +86,11 @@ func (x *httpExchange) readStatement(limit int) (err error) {
 	}
 	text := append(make([]byte, 0, len(q.text)+min(max(body.left, 512), firstLook)+1), q.text...)
 	for wanted := min(firstLook, limit+1); ; wanted = min(4*wanted, limit+1) {
+		if wanted > strangersText {
+			if err := x.server.checkPassword(q.client); err != nil {
+				return err
+			}
+		}
 		var whole bool
 		if text, whole, err = readUpTo(plain, text, wanted); err != nil {
 			return x.decodingError(err)
@@ -179,6 +188,10 @@ func (x *httpExchange) streaming(head []byte, rest io.Reader) func(io.Writer) er
 			}
 			if readErr != nil {
 				return nil
+			}
+			// A node gives up on a body that pauses, so a slow client's rows must not wait for more.
+			if err := chhttp.Flush(node); err != nil {
+				return err
 			}
 		}
 	}

@@ -31,6 +31,8 @@ type httpConn struct {
 	forwarded string
 	raw       syscall.RawConn
 	state     atomic.Int32
+	// served is true once a request has come.
+	served bool
 
 	// mu guards the watch for the client's departure.
 	mu      sync.Mutex
@@ -51,7 +53,7 @@ func (s *Server) newHTTPConn(socket net.Conn) *httpConn {
 func (c *httpConn) Read(p []byte) (int, error) {
 	timeouts := &c.server.Config().Timeouts
 	wait := timeouts.ClientRead
-	if c.state.Load() == connIdle {
+	if c.served && c.state.Load() == connIdle {
 		wait = timeouts.ClientIdle
 	}
 	_ = c.SetReadDeadline(time.Now().Add(wait))

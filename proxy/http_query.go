@@ -53,7 +53,7 @@ func (x *httpExchange) serveQuery() (err error) {
 		if refusal != nil {
 			return s.turnAway(q, refusal)
 		}
-		defer func() { s.sessions.release(key, held, x.session, err == nil) }()
+		defer func() { s.sessions.release(key, held, x.session, err) }()
 		q.session = &held.session
 	}
 

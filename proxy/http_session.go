@@ -119,11 +119,14 @@ func (h *httpSessions) acquire(key sessionKey, limit int) (*httpSession, error) 
 	return s, nil
 }
 
-func (h *httpSessions) release(key sessionKey, s *httpSession, request sessionRequest, succeeded bool) {
+func (h *httpSessions) release(key sessionKey, s *httpSession, request sessionRequest, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	s.busy, s.proven, s.expires = false, s.proven || succeeded, time.Now().Add(request.lifetime())
-	if request.close || !s.proven {
+	s.busy, s.proven, s.expires = false, s.proven || err == nil, time.Now().Add(request.lifetime())
+	code := exception.CodeOf(err)
+	// A node that was lost may come back with no sessions.
+	s.stale = s.stale || code == exception.NetworkError
+	if request.close || !s.proven || code == exception.SessionNotFound {
 		delete(h.open, key)
 	}
 }

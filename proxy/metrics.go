@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	namespace = "shardwise"
+	namespace               = "shardwise"
+	outcomeOK, outcomeError = "ok", "error"
 	// noRoute labels a query that ended before it had one.
 	noRoute = "none"
 	// loggedSQL is how many bytes of a statement its log line has.
@@ -46,7 +47,7 @@ func newMetrics(s *Server, version string) *metrics {
 	factory.NewGauge(prometheus.GaugeOpts{
 		Namespace: namespace, Name: "build_info", Help: "The version, as a label.", ConstLabels: prometheus.Labels{"version": version},
 	}).Set(1)
-	return &metrics{
+	m := &metrics{
 		registry:     registry,
 		queries:      counter("queries_total", "Queries that have ended.", "protocol", "cluster", "class", "route", "outcome"),
 		replans:      counter("replans_total", "Plans that were dropped for another.", "cause"),
@@ -59,13 +60,24 @@ func newMetrics(s *Server, version string) *metrics {
 			Buckets: prometheus.ExponentialBuckets(0.001, 2, 20),
 		}, []string{"route"}),
 	}
+	// A rate misses the first step of a series that did not start at 0.
+	for vector, values := range map[*prometheus.CounterVec][]string{
+		m.replans: {replanUnproved, replanOversized, replanGrants, replanDefinitions},
+		m.cache:   {cacheHit, cacheMiss},
+		m.reloads: {outcomeOK, outcomeError},
+	} {
+		for _, value := range values {
+			vector.WithLabelValues(value)
+		}
+	}
+	return m
 }
 
 func outcomeOf(err error) string {
 	if err != nil {
-		return "error"
+		return outcomeError
 	}
-	return "ok"
+	return outcomeOK
 }
 
 // report counts and logs a query that has ended.

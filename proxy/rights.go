@@ -72,7 +72,6 @@ func (s *staging) checkSharded(table *catalog.Table) error {
 	if err != nil {
 		return err
 	}
-	// A fence reads the local tables as the cluster's own user, so it would apply none of this user's filters.
 	if policies.Unenforced(table) {
 		return exception.New(exception.AccessDenied, fmt.Sprintf(
 			"%s: The row policy on %s cannot be applied, because %s does not have it. Put it on the local table", s.account.User, table.Name, table.Sharding.Local))

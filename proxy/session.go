@@ -25,8 +25,8 @@ type session struct {
 	home     string
 	database string
 	access.Session
-	// noted holds what SET gave that cannot be read back from the node.
-	noted map[string]string
+	// noted holds what SET gave that cannot be read back from the node: parameters, custom settings and the proxy's own.
+	noted map[string]syntax.Setting
 	// stale is true if the node may hold something else by now, and changed if a statement has caused that.
 	stale, changed bool
 }
@@ -71,13 +71,12 @@ func (s *session) note(statement *syntax.Statement) {
 	case syntax.KindSet:
 		for _, setting := range statement.Settings {
 			switch {
-			case !isOwn(setting.Name) && !strings.HasPrefix(setting.Name, parameterPrefix) && setting.Name != "offset":
 			case strings.EqualFold(setting.SQL, "DEFAULT"):
 				delete(s.noted, setting.Name)
 			case s.noted == nil:
-				s.noted = map[string]string{setting.Name: setting.Value}
+				s.noted = map[string]syntax.Setting{setting.Name: setting}
 			default:
-				s.noted[setting.Name] = setting.Value
+				s.noted[setting.Name] = setting
 			}
 		}
 		s.stale, s.changed = true, true
@@ -102,6 +101,11 @@ func (q *query) readSession() error {
 	if err != nil {
 		return err
 	}
+	profile, err := account.Settings(q.ctx, nil)
+	if err != nil {
+		return err
+	}
+	maps.DeleteFunc(sess.noted, func(name string, _ syntax.Setting) bool { return profile.Known(name) || name == "profile" })
 	return q.atHome(b, func() error {
 		read, err := account.ReadSession(q.ctx, func(ctx context.Context, sql string) ([][]string, error) {
 			return q.door.ask(ctx, &native.Query{SQL: sql})
@@ -120,11 +124,11 @@ func (q *query) given() (settings, parameters map[string]string) {
 	settings, parameters = map[string]string{}, map[string]string{}
 	if sess := q.session; sess != nil {
 		maps.Copy(settings, sess.Settings)
-		for name, value := range sess.noted {
+		for name, setting := range sess.noted {
 			if parameter, ok := strings.CutPrefix(name, parameterPrefix); ok {
-				parameters[parameter] = value
+				parameters[parameter] = setting.Value
 			} else {
-				settings[name] = value
+				settings[name] = setting.Value
 			}
 		}
 	}
@@ -145,8 +149,25 @@ func (q *query) ownSetting(name string) (value string, ok bool) {
 	if value, ok = q.settings[name]; ok || q.session == nil {
 		return value, ok
 	}
-	value, ok = q.session.noted[name]
-	return value, ok
+	setting, ok := q.session.noted[name]
+	return setting.Value, ok
+}
+
+// withCustomSettings returns the statement with the session's custom settings among its own, since only SQL can give one a type.
+func (q *query) withCustomSettings() *syntax.Statement {
+	if q.session == nil || len(q.session.noted) == 0 {
+		return q.statement
+	}
+	statement := *q.statement
+	for _, name := range slices.Sorted(maps.Keys(q.session.noted)) {
+		_, inStatement := statement.Setting(name)
+		_, inRequest := q.settings[name]
+		_, inRule := q.rule.Settings[name]
+		if !inStatement && !inRequest && !inRule && !isOwn(name) && !strings.HasPrefix(name, parameterPrefix) {
+			statement.Settings = append(slices.Clip(statement.Settings), q.session.noted[name])
+		}
+	}
+	return &statement
 }
 
 // temporary names the tables that only the query's own session can see.

@@ -22,6 +22,14 @@ import (
 // maxPlans bounds the plans for one query. Each assumes less than the one before, so it is a backstop.
 const maxPlans = 8
 
+// The causes for which a query is planned again.
+const (
+	replanUnproved    = "unproved"
+	replanOversized   = "oversized"
+	replanGrants      = "grants"
+	replanDefinitions = "definitions"
+)
+
 // staging is a query that goes to the planner.
 type staging struct {
 	*query
@@ -105,7 +113,7 @@ func (s *staging) prepare() (err error) {
 	effective[dialectSetting] = s.dialect()
 	delete(effective, cacheSetting)
 	s.request = rewrite.Request{
-		Statement: s.statement, Server: homeServer{s}, Database: database,
+		Statement: s.withCustomSettings(), Server: homeServer{s}, Database: database,
 		Identity: fmt.Sprintf("%d %q %q", s.backend.id, s.account.User, s.account.Roles),
 		Settings: effective, Changeable: s.profile.Changeable, Parameters: parameters, Temporary: s.temporary(), Fence: s.fence,
 	}
@@ -200,10 +208,10 @@ func (s *staging) runPlan(plan *stage.Plan, use func(*shardexec.Run) error) erro
 // replanCause names the way in which a run says that its plan is a bad one, or is empty.
 func replanCause(err error) string {
 	if _, ok := errors.AsType[*shardexec.UnprovedError](err); ok {
-		return "unproved"
+		return replanUnproved
 	}
 	if _, ok := errors.AsType[*shardexec.OversizedError](err); ok {
-		return "oversized"
+		return replanOversized
 	}
 	return ""
 }
@@ -225,11 +233,11 @@ func (s *staging) revise(plan *stage.Plan, err error) (cause string) {
 		return replanCause(err)
 	case s.request.Fence == "" && (errors.Is(err, errLocalDenied) || plan == nil && code == exception.AccessDenied && s.rights.checked):
 		s.request.Fence = errLocalDenied.Message
-		return "grants"
+		return replanGrants
 	case slices.Contains(outdating, code) && (plan == nil || !plan.Writes && !s.sentRows()):
 		if fresh, err := s.backend.Refresh(s.ctx); err == nil && fresh.Version != s.catalog.Version {
 			s.reading = s.readingIn(fresh, s.named)
-			return "definitions"
+			return replanDefinitions
 		}
 	}
 	return ""

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"crypto/tls"
 	"encoding/base64"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httputil"
@@ -79,13 +80,21 @@ func (c *conn) send(req *Request) error {
 		return c.out.Flush()
 	}
 	chunks := httputil.NewChunkedWriter(c.out)
-	if err := req.Stream(chunks); err != nil {
+	if err := req.Stream(chunkWriter{chunks, c.out}); err != nil {
 		return err
 	}
 	_ = chunks.Close()
 	_, _ = c.out.WriteString("\r\n")
 	return c.out.Flush()
 }
+
+type chunkWriter struct {
+	io.Writer
+	out *bufio.Writer
+}
+
+// Flush sends at once what a Request's Stream has written to body.
+func Flush(body io.Writer) error { return body.(chunkWriter).out.Flush() }
 
 func appendHead(head []byte, req *Request) []byte {
 	head = append(append(head, cmp.Or(req.Method, http.MethodPost)...), ' ')

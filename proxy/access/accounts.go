@@ -5,6 +5,7 @@ package access
 import (
 	"context"
 	"encoding/hex"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -74,7 +75,7 @@ func (a *Accounts) Open(ctx context.Context, key Key, maxAge time.Duration, ask 
 		a.known.Add(key, known)
 	}
 	who, err := known.identity.get(ctx, "", func() (identity, error) {
-		lines, err := List(ctx, ask, "arrayMap(name -> [name], arrayPushFront(arraySort(enabledRoles()), currentDatabase()))", "")
+		lines, err := List(ctx, ask, "arrayMap(name -> [name], arrayPushFront(arraySort(enabledRoles()), currentDatabase()))")
 		if err != nil {
 			return identity{}, err
 		}
@@ -135,9 +136,9 @@ func (m *memo[T]) get(ctx context.Context, question string, load func() (T, erro
 
 // List evaluates an Array(Array(String)) expression. It travels as one String
 // value, so that no limit on rows in the user's profile can shorten it.
-// Settings, if not empty, are assignments that end with a comma.
-func List(ctx context.Context, ask Ask, expression, settings string) ([][]string, error) {
-	value, err := Value(ctx, ask, "arrayStringConcat(arrayMap(line -> concat(arrayStringConcat(arrayMap(field -> hex(field), line), ' '), ';'), "+expression+"))", settings)
+// Settings are assignments.
+func List(ctx context.Context, ask Ask, expression string, settings ...string) ([][]string, error) {
+	value, err := Value(ctx, ask, "arrayStringConcat(arrayMap(line -> concat(arrayStringConcat(arrayMap(field -> hex(field), line), ' '), ';'), "+expression+"))", settings...)
 	if err != nil {
 		return nil, err
 	}
@@ -157,8 +158,21 @@ func List(ctx context.Context, ask Ask, expression, settings string) ([][]string
 }
 
 // Value evaluates a String expression.
-func Value(ctx context.Context, ask Ask, expression, settings string) (string, error) {
-	return only(ask(ctx, "SELECT "+expression+" AS value SETTINGS "+settings+"offset = 0"))
+func Value(ctx context.Context, ask Ask, expression string, settings ...string) (string, error) {
+	sql := "SELECT " + expression + " AS value"
+	rows, err := ask(ctx, withSettings(sql, settings))
+	if err == nil && len(rows) == 0 {
+		// The user's offset has skipped the row.
+		rows, err = ask(ctx, withSettings(sql, append(slices.Clip(settings), "offset = 0")))
+	}
+	return only(rows, err)
+}
+
+func withSettings(sql string, settings []string) string {
+	if len(settings) == 0 {
+		return sql
+	}
+	return sql + " SETTINGS " + strings.Join(settings, ", ")
 }
 
 func only(rows [][]string, err error) (string, error) {

@@ -3,9 +3,11 @@ package access
 import (
 	"context"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
+	"shardwise/internal/exception"
 	"shardwise/rewrite/syntax"
 )
 
@@ -13,41 +15,73 @@ import (
 type Settings struct {
 	// Changed holds the settings that are not at the server's default.
 	Changed map[string]string
-	// These are lists of names, with a space on both sides of each: as maps they would cost more to build than they save.
-	changeable, fixed string
+	// Both are sorted.
+	changeable, fixed []string
+}
+
+// Changeable reports whether the server knows a setting and lets the user give it any value.
+func (s *Settings) Changeable(name string) bool {
+	_, found := slices.BinarySearch(s.changeable, name)
+	return found
 }
 
 // Known reports whether the server has a setting.
 func (s *Settings) Known(name string) bool {
-	return s.Changeable(name) || strings.Contains(s.fixed, " "+name+" ")
+	_, found := slices.BinarySearch(s.fixed, name)
+	return found || s.Changeable(name)
 }
 
-// Changeable reports whether the server knows a setting and lets the user give it any value.
-func (s *Settings) Changeable(name string) bool { return strings.Contains(s.changeable, " "+name+" ") }
-
-// Presets are the settings that stand for many others.
-var Presets = []string{"profile", "compatibility"}
+// presetNames lists the settings that stand for many others.
+var presetNames = []string{"profile", "compatibility"}
 
 // Settings returns the user's settings, after any presets among the given ones.
 func (a *Account) Settings(ctx context.Context, given map[string]string) (*Settings, error) {
-	presets := ""
-	for _, name := range Presets {
+	var presets []string
+	for _, name := range presetNames {
 		if value, ok := given[name]; ok {
-			presets += name + " = " + syntax.QuoteString(value) + ", "
+			presets = append(presets, name+" = "+syntax.QuoteString(value))
 		}
 	}
-	return a.facts.settings.get(ctx, presets, func() (*Settings, error) {
+	return a.facts.settings.get(ctx, strings.Join(presets, ", "), func() (*Settings, error) {
 		lines, err := List(ctx, a.ask, `(SELECT arrayPushFront(groupArrayIf([name, value], changed AND alias_for = ''),
-			[arrayStringConcat(groupArrayIf(name, (NOT readonly AND min IS NULL AND max IS NULL) AS free), ' '), arrayStringConcat(groupArrayIf(name, NOT free), ' ')]) FROM system.settings)`, presets)
+			[arrayStringConcat(groupArrayIf(name, (NOT readonly AND min IS NULL AND max IS NULL) AS free), ' '), arrayStringConcat(groupArrayIf(name, NOT free), ' ')]) FROM system.settings)`, presets...)
 		if err != nil {
 			return nil, err
 		}
-		settings := &Settings{Changed: map[string]string{}, changeable: " " + lines[0][0] + " ", fixed: " " + lines[0][1] + " "}
+		settings := &Settings{Changed: map[string]string{}, changeable: slices.Sorted(strings.FieldsSeq(lines[0][0])), fixed: slices.Sorted(strings.FieldsSeq(lines[0][1]))}
 		for _, line := range lines[1:] {
 			settings.Changed[line[0]] = line[1]
 		}
-		return settings, nil
+		return settings, revealWindow(ctx, a.ask, settings.Changed, presets)
 	})
+}
+
+var limitNode = regexp.MustCompile(`LIMIT\s+CONSTANT id: \d+, constant_value: UInt64_(\d+)`)
+
+// revealWindow puts right the values of limit and offset, which a server's analyzer shows as 0 whatever they are.
+func revealWindow(ctx context.Context, ask Ask, changed map[string]string, presets []string) error {
+	if changed["offset"] == "0" {
+		// A profile may spell out the 0, and forbid the settings that the second question needs.
+		rows, err := ask(ctx, withSettings("SELECT ''", presets))
+		if err == nil && len(rows) == 0 {
+			changed["offset"], err = only(ask(ctx, withSettings("SELECT toString(number) FROM system.numbers", append(slices.Clip(presets), "limit = 1"))))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if changed["limit"] != "0" {
+		return nil
+	}
+	tree, err := ask(ctx, withSettings("EXPLAIN QUERY TREE SELECT 1", presets))
+	if found := limitNode.FindStringSubmatch(strings.Join(Column(tree), " ")); found != nil {
+		changed["limit"] = found[1]
+	}
+	if exception.CodeOf(err) == exception.NotImplemented {
+		// The analyzer is off, so the 0 is true.
+		return nil
+	}
+	return err
 }
 
 // Session is what a node holds for a session.
@@ -68,7 +102,10 @@ func (a *Account) ReadSession(ctx context.Context, inSession Ask) (Session, erro
 	lines, err := List(ctx, inSession, `arrayConcat([['database', currentDatabase()]],
 		(SELECT groupArray(['setting', name, value]) FROM system.settings WHERE alias_for = '' AND (changed OR has(splitByChar(' ', `+names+`), name))),
 		(SELECT groupArray(['table', name]) FROM system.tables WHERE database = '' AND is_temporary),
-		arrayMap(name -> ['role', name], arraySort(currentRoles())), arrayMap(name -> ['enabled', name], arraySort(enabledRoles())))`, "")
+		arrayMap(name -> ['role', name], arraySort(currentRoles())), arrayMap(name -> ['enabled', name], arraySort(enabledRoles())))`)
+	if err != nil {
+		return Session{}, err
+	}
 	session := Session{Settings: map[string]string{}, Roles: []string{}}
 	var enabled []string
 	for _, line := range lines {
@@ -82,12 +119,14 @@ func (a *Account) ReadSession(ctx context.Context, inSession Ask) (Session, erro
 		case "enabled":
 			enabled = append(enabled, name)
 		case "setting":
-			// The question itself sets the offset.
-			if value, ok := own.Changed[name]; name != "offset" && (!ok || value != line[2]) {
-				session.Settings[name] = line[2]
-			}
+			session.Settings[name] = line[2]
 		}
 	}
+	err = revealWindow(ctx, inSession, session.Settings, nil)
+	maps.DeleteFunc(session.Settings, func(name, value string) bool {
+		usual, changed := own.Changed[name]
+		return changed && usual == value
+	})
 	if slices.Equal(enabled, a.Roles) {
 		session.Roles = nil
 	}

@@ -63,7 +63,7 @@ func (s *Statement) Subjects(database string, parameters map[string]string) (nam
 	if !s.hasSubjects() {
 		return nil
 	}
-	head, _, _ := s.head(parameters) // A server refuses a parameter that is not set.
+	head, _, _ := s.head(parameters) // With a parameter missing nothing is named, and a server refuses the statement.
 	for _, found := range head.subjects(database) {
 		names = append(names, found.name)
 	}
