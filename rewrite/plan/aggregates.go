@@ -97,7 +97,8 @@ type Split struct {
 
 // SplitAggregates halves every aggregate, or reports that one cannot be.
 // A first half with no keys must drop its row if it saw no input, or min would see a default.
-func (env *Env) SplitAggregates(aggs []Item) (Split, bool) {
+// No two parts have the same value in a column of disjoint, so counts of its different values add up.
+func (env *Env) SplitAggregates(aggs []Item, disjoint ColSet) (Split, bool) {
 	var split Split
 	merged := func(partial *Call, merge func(Col) *Call) Col {
 		i := slices.IndexFunc(split.Partial, func(item Item) bool { return Equal(item.Expr, partial) })
@@ -113,6 +114,10 @@ func (env *Env) SplitAggregates(aggs []Item) (Split, bool) {
 		call := agg.Expr.(*Call)
 		if call.Name == "grouping" {
 			groupings, split.Finish = append(groupings, agg), append(split.Finish, Item{agg.Col, agg.Col})
+			continue
+		}
+		if col, ok := CountsDistinct(call); ok && disjoint.Has(col) {
+			split.Finish = append(split.Finish, Item{agg.Col, merged(call, func(partial Col) *Call { return Agg("sum", partial) })})
 			continue
 		}
 		result := env.splitAggregate(call, merged)
@@ -164,4 +169,14 @@ func (env *Env) splitByState(call *Call, merged func(*Call, func(Col) *Call) Col
 		return nil
 	}
 	return merged(Cast(state, "String"), merge)
+}
+
+// CountsDistinct returns the column whose different values an aggregate counts exactly.
+func CountsDistinct(e Expr) (Col, bool) {
+	call, ok := IsCall(e, "uniqExact", "uniqExactIf")
+	if !ok || len(call.Args) != 1+strings.Count(call.Name, "If") {
+		return 0, false
+	}
+	col, ok := call.Args[0].(Col)
+	return col, ok
 }

@@ -67,9 +67,7 @@ func (t Type) IsExact() bool {
 }
 
 // HasState reports whether values hold aggregate states, which cannot cross an exchange.
-func (t Type) HasState() bool {
-	return strings.Contains(strings.ReplaceAll(string(t), "SimpleAggregateFunction(", ""), "AggregateFunction(")
-}
+func (t Type) HasState() bool { return t.StatesAsStrings() != t }
 
 // CanBeNullable reports whether Nullable can wrap the type.
 func (t Type) CanBeNullable() bool {
@@ -106,4 +104,31 @@ func (env *Env) Joinable(key KeyPair) bool {
 	types := env.Types(key.Left, key.Right)
 	x, y := types[0], types[1]
 	return env.SameValues(key.Left, key.Right) || x.Base() == y.Base() || x.IsDecimal() && y.IsDecimal() || x.IsTemporal() && y.IsTemporal()
+}
+
+// StatesAsStrings returns the type with String for each aggregate state in it.
+func (t Type) StatesAsStrings() Type {
+	const state = "AggregateFunction("
+	text, out := string(t), ""
+	for {
+		before, after, found := strings.Cut(text, state)
+		if !found {
+			return Type(out + text)
+		}
+		if strings.HasSuffix(before, "Simple") {
+			out, text = out+before+state, after
+			continue
+		}
+		end := 0
+		for depth := 1; depth > 0 && end < len(after); end++ {
+			depth += strings.Count(after[end:end+1], "(") - strings.Count(after[end:end+1], ")")
+		}
+		out, text = out+before+"String", after[end:]
+	}
+}
+
+// Resembles reports whether two types hold the same values, NULL aside.
+func (t Type) Resembles(other Type) bool {
+	plain := strings.NewReplacer("LowCardinality(", "", "Nullable(", "", ")", "", "Bool", "UInt8")
+	return plain.Replace(string(t)) == plain.Replace(string(other))
 }

@@ -213,3 +213,6 @@ func classify(root plan.Node) Class {
 	}
 	return class
 }
+
+// Exists reports whether a rule has the name.
+func Exists(name string) bool { return slices.Contains(Names(), name) }

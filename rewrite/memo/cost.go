@@ -1,0 +1,89 @@
+package memo
+
+import (
+	"math"
+
+	"shardwise/rewrite/plan"
+)
+
+// Costs are nanoseconds of processor time, summed over all nodes and the proxy.
+const (
+	stageCost = 2e6
+	// tableCost and operatorCost are what a node spends on analysing and starting them.
+	tableCost    = 1.5e6
+	operatorCost = 0.3e6
+	// proofCost is for confirming a table's placement on one shard.
+	proofCost = 0.1e6
+	// lonePenalty marks up work on one node, which the other shards cannot share.
+	lonePenalty = 1.2
+	// futureCost is what a row is expected to cost the operators above, when options with different rows are compared.
+	futureCost = 30
+	// distrust marks up broadcasts after one has proved too large.
+	distrust = 1000
+)
+
+func scanCost(rows, width float64) float64 { return rows * (0.5 + 0.5*width) }
+
+func computeCost(rows float64, exprs int) float64 { return rows * 2 * float64(exprs) }
+
+// missCost is the price of one random access to a hash table, which grows as the table leaves the caches.
+func missCost(entries float64) float64 { return 4 + 36*entries/(entries+300_000) }
+
+func buildCost(rows, width, nodes float64) float64 { return rows * (25 + missCost(rows/nodes) + width) }
+
+func probeCost(rows, entries float64) float64 { return rows * missCost(entries) }
+
+func emitCost(rows, width float64) float64 { return rows * (6 + 0.8*width) }
+
+func groupCost(rows, groups, keyWidth float64, aggs int, nodes float64) float64 {
+	if keyWidth == 0 {
+		return computeCost(rows, aggs)
+	}
+	return rows*(missCost(groups/nodes)+0.8*keyWidth+4*float64(aggs)) + groups*(50+1.5*keyWidth+10*float64(aggs))
+}
+
+func sortCost(rows, width float64) float64 { return rows * (6*math.Log2(rows+2) + 2*width) }
+
+// moveCost is for sending rows to the proxy, and from there to some nodes.
+func moveCost(movement plan.Movement, rows, width, shards float64) float64 {
+	send, receive := rows*(3+1.5*width), rows*(2+1.5*width)
+	switch movement {
+	case plan.Broadcast:
+		return send + shards*(receive+operatorCost)
+	case plan.Shuffle:
+		return send + rows*(15+width) + receive + shards*operatorCost
+	}
+	return send + receive + operatorCost
+}
+
+// price is the cost of a step, with noise if the search is to try unusual plans.
+func (s *Search) price(cost float64) float64 {
+	if s.noise == nil {
+		return cost
+	}
+	return cost * math.Exp(10*s.noise.Float64()-5)
+}
+
+// nodes is the number of nodes that run a stage whose rows are so spread.
+func (s *Search) nodes(sp spread) float64 {
+	if sp.kind == single {
+		return 1
+	}
+	return s.shards
+}
+
+// copies is the number of times that each row is held.
+func (s *Search) copies(sp spread) float64 {
+	if sp.kind == replicated {
+		return s.shards
+	}
+	return 1
+}
+
+// step is the price of an operator that does the given work for one copy of its rows.
+func (s *Search) step(sp spread, work float64) float64 {
+	if sp.kind == single {
+		work *= lonePenalty
+	}
+	return s.price(work*s.copies(sp) + operatorCost*s.nodes(sp))
+}
