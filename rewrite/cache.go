@@ -8,52 +8,61 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"shardwise/rewrite/plan"
 	"shardwise/rewrite/stage"
 	"shardwise/rewrite/syntax"
 )
 
-// longestCachedKey keeps a few huge queries from filling the memory.
-const longestCachedKey = 64 << 10
+const (
+	// longestCachedKey keeps a few huge queries from filling the memory.
+	longestCachedKey = 64 << 10
+	// maxVariants bounds the plans that one shape has for different literals.
+	maxVariants = 16
+)
 
-// cache holds plans by their query's shape, and by the values of those literals that a plan depends on.
+// variant is a template, and what a later query of its shape must be like to use it.
+type variant struct {
+	template    *stage.Template
+	assumptions []plan.Assumption
+	// parameters is set if their values went into a name or a type.
+	parameters map[string]string
+}
+
+func (v *variant) serves(literals []syntax.Literal, parameters map[string]string) bool {
+	value := func(c *plan.Const) string {
+		if c.Slot == 0 {
+			return c.SQL
+		}
+		return literals[c.Slot-1].SQL
+	}
+	return (v.parameters == nil || maps.Equal(v.parameters, parameters)) &&
+		plan.All(v.assumptions, func(holds plan.Assumption) bool { return holds(value) })
+}
+
+// cache holds plans by their query's shape.
 type cache struct {
-	pinned    *lru.Cache[string, []int]
-	templates *lru.Cache[string, *stage.Template]
+	shapes *lru.Cache[string, []*variant]
 }
 
 func newCache(capacity int) *cache {
 	// Only a capacity below 1 is an error.
-	pinned, _ := lru.New[string, []int](max(capacity, 1))
-	templates, _ := lru.New[string, *stage.Template](max(capacity, 1))
-	return &cache{pinned, templates}
+	shapes, _ := lru.New[string, []*variant](max(capacity, 1))
+	return &cache{shapes}
 }
 
-func (c *cache) find(key string, literals []syntax.Literal) *stage.Template {
-	slots, ok := c.pinned.Get(key)
-	if !ok {
-		return nil
+func (c *cache) find(key string, literals []syntax.Literal, parameters map[string]string) *variant {
+	variants, _ := c.shapes.Get(key)
+	if i := slices.IndexFunc(variants, func(v *variant) bool { return v.serves(literals, parameters) }); i >= 0 {
+		return variants[i]
 	}
-	template, _ := c.templates.Get(withLiterals(key, slots, literals))
-	return template
+	return nil
 }
 
-func (c *cache) keep(key string, slots []int, literals []syntax.Literal, template *stage.Template) {
-	if full := withLiterals(key, slots, literals); len(full) <= longestCachedKey {
-		c.pinned.Add(key, slots)
-		c.templates.Add(full, template)
+func (c *cache) keep(key string, v *variant) {
+	if len(key) <= longestCachedKey {
+		older, _ := c.shapes.Peek(key)
+		c.shapes.Add(key, append([]*variant{v}, older[:min(len(older), maxVariants-1)]...))
 	}
-}
-
-func withLiterals(key string, slots []int, literals []syntax.Literal) string {
-	if len(slots) == 0 {
-		return key
-	}
-	fields := keyBuilder{}
-	fields.add(key)
-	for _, slot := range slots {
-		fields.add(strconv.Itoa(slot), literals[slot-1].SQL)
-	}
-	return fields.String()
 }
 
 // keyBuilder joins fields so that no two lists give one text.
@@ -71,7 +80,7 @@ func (b *keyBuilder) add(fields ...string) {
 // labels change neither a plan nor its stages' settings, and clients vary them with every query.
 var labels = []string{"log_comment", "max_execution_time"}
 
-// cacheKey holds all that a plan depends on but its pinned literals.
+// cacheKey holds all that a plan depends on but its literals and parameters.
 func (j *job) cacheKey(shape *syntax.Shape) string {
 	var key keyBuilder
 	key.Grow(len(shape.Key) + 256)

@@ -3,7 +3,6 @@ package rewrite
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -16,28 +15,16 @@ import (
 	"shardwise/rewrite/syntax"
 )
 
-// compiled is a template, and what its reuse depends on.
-type compiled struct {
-	template *stage.Template
-	pinned   []int
-	// reusable is false if the plan rests on a table whose changes the catalog does not see.
-	reusable bool
-}
-
-// plainName matches the names that hold no literal.
-var plainName = regexp.MustCompile(`^[\pL_][\pL\d_ .]*(\(([\pL_][\pL\d_.]*)?\))?$`)
-
 // compile is the whole path from a query's text to its stages.
-func (j *job) compile(shape *syntax.Shape) (result compiled, err error) {
+func (j *job) compile(shape *syntax.Shape) (*variant, error) {
 	if err := j.describe(); err != nil {
-		return result, err
+		return nil, err
 	}
 	tree, err := syntax.Parse(j.ctx, shape, j.Server.Normalize)
 	if err != nil {
-		return result, err
+		return nil, err
 	}
-	// The server puts a parameter's value in the name of an unaliased column.
-	result.reusable = len(j.Parameters) == 0 || !slices.ContainsFunc(j.columns, func(c catalog.Column) bool { return !plainName.MatchString(c.Name) })
+	result := &variant{}
 	err = plan.Catch(func() {
 		last := j.last()
 		options := stage.Options{
@@ -45,7 +32,7 @@ func (j *job) compile(shape *syntax.Shape) (result compiled, err error) {
 			Tunable: func(name string) bool { return j.Changeable(name) && j.values[name] == "" },
 		}
 		env := plan.NewEnv(j.Catalog, j.typer(asClause(last, j.Statement.Settings)))
-		bound := bind.Bind(env, tree, j.bindOptions(&result.reusable))
+		bound := bind.Bind(env, tree, j.bindOptions())
 		output := j.output(env, bound)
 		logical, choice := j.optimize(env, bound)
 
@@ -53,9 +40,12 @@ func (j *job) compile(shape *syntax.Shape) (result compiled, err error) {
 		template.Reads, template.Volatile = bound.Reads, changesByItself(env, bound.Root)
 		template.Stages[len(template.Stages)-1].Rows = choice.Rows
 		if j.Statement.Kind == syntax.KindExplainShards {
-			template.Trace, result.reusable = trace(env, logical, choice, output), false
+			template.Trace, j.fleeting = trace(env, logical, choice, output), true
 		}
-		result.template, result.pinned = template, slices.Sorted(maps.Keys(env.Pinned()))
+		result.template, result.assumptions = template, env.Assumptions()
+		if j.typedByParameter || slices.ContainsFunc(j.columns, func(c catalog.Column) bool { return strings.Contains(c.Name, "CAST(") }) {
+			result.parameters = maps.Clone(j.Parameters)
+		}
 	})
 	return result, err
 }
@@ -97,11 +87,11 @@ func (j *job) optimize(env *plan.Env, bound *bind.Query) (rules.Outcome, memo.Ch
 	return outcome, best
 }
 
-func (j *job) bindOptions(reusable *bool) bind.Options {
+func (j *job) bindOptions() bind.Options {
 	return bind.Options{
 		Database: j.Database, Settings: j.values, ANSI: j.ansi, Temporary: j.Temporary, Unproved: j.Unproved,
 		DescribeTable: func(from string) ([]catalog.Column, error) {
-			*reusable = *reusable && strings.HasPrefix(from, "numbers(") && !strings.Contains(from, "{")
+			j.fleeting = j.fleeting || !strings.HasPrefix(from, "numbers(")
 			return j.Server.Describe(j.ctx, "TABLE "+from)
 		},
 		ParseExpr: func(sql string) (syntax.Expr, error) { return syntax.NormalizeExpr(j.ctx, sql, j.Server.Normalize) },
@@ -110,6 +100,7 @@ func (j *job) bindOptions(reusable *bool) bind.Options {
 
 func (j *job) typer(settings string) func(string) ([]plan.Type, error) {
 	return func(sql string) ([]plan.Type, error) {
+		j.typedByParameter = j.typedByParameter || strings.Contains(sql, "{")
 		columns, err := j.Server.Describe(j.ctx, "("+sql+")"+settings)
 		return plan.Map(columns, func(c catalog.Column) plan.Type { return plan.Type(c.Type) }), err
 	}

@@ -35,6 +35,10 @@ type job struct {
 	described bool
 	// unrouted is set once a literal's shard could not be found.
 	unrouted bool
+	// fleeting is set if the plan rests on a table whose changes the catalog does not see.
+	fleeting bool
+	// typedByParameter is set if a parameter's value may have gone into a name or a type.
+	typedByParameter bool
 }
 
 // Plan decides how to answer a statement: by passing it through, by a plan, or behind a fence.
@@ -91,17 +95,16 @@ func (p *Planner) planned(j *job) (*stage.Plan, error) {
 		return nil, err
 	}
 	key := j.cacheKey(shape)
-	template := p.cache.find(key, shape.Literals)
-	if template == nil {
-		compiled, err := j.compile(shape)
-		if err != nil {
+	found := p.cache.find(key, shape.Literals, j.Parameters)
+	if found == nil {
+		if found, err = j.compile(shape); err != nil {
 			return nil, err
 		}
-		if template = compiled.template; compiled.reusable {
-			p.cache.keep(key, compiled.pinned, shape.Literals, template)
+		if !j.fleeting {
+			p.cache.keep(key, found)
 		}
 	}
-	if filled, routed := template.Fill(shape.Literals, time.Now()); routed {
+	if filled, routed := found.template.Fill(shape.Literals, time.Now()); routed {
 		return filled, nil
 	}
 	j.unrouted = true

@@ -15,3 +15,8 @@ func (env *Env) Assume(test func(values ...string) bool, literals ...*Const) {
 
 // Assumptions returns what must be checked before the plan is used for other literals.
 func (env *Env) Assumptions() []Assumption { return slices.Clone(env.assumed) }
+
+// Pin records that the plan holds only for this value of a literal.
+func (env *Env) Pin(literal *Const) {
+	env.Assume(func(values ...string) bool { return values[0] == literal.SQL }, literal)
+}

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"fmt"
-	"maps"
 
 	"shardwise/rewrite/catalog"
 )
@@ -16,7 +15,6 @@ type Env struct {
 	columns []columnInfo
 	shared  map[int]Subplan
 	types   map[string]Type
-	pinned  map[int]bool
 	assumed []Assumption
 }
 
@@ -39,7 +37,7 @@ type Subplan struct {
 func NewEnv(cat *catalog.Catalog, describe func(sql string) ([]Type, error)) *Env {
 	return &Env{
 		Catalog: cat, Describe: describe,
-		columns: make([]columnInfo, 1), shared: map[int]Subplan{}, types: map[string]Type{}, pinned: map[int]bool{},
+		columns: make([]columnInfo, 1), shared: map[int]Subplan{}, types: map[string]Type{},
 	}
 }
 
@@ -125,16 +123,6 @@ func (env *Env) WalkShared(root Node, visit func(Node)) {
 	}
 	Walk(root, walk)
 }
-
-// Pin records that the plan holds only for this value of a literal.
-func (env *Env) Pin(literal *Const) {
-	if literal.Slot != 0 {
-		env.pinned[literal.Slot] = true
-	}
-}
-
-// Pinned returns the slots of the literals that were pinned.
-func (env *Env) Pinned() map[int]bool { return maps.Clone(env.pinned) }
 
 // Unsupported says why a query cannot be planned. It is fenced instead.
 type Unsupported struct{ Reason string }
