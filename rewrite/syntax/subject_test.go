@@ -58,7 +58,7 @@ func TestRenamed(t *testing.T) {
 }
 
 func TestRedact(t *testing.T) {
-	const limit = 48
+	const limit = 64
 	for sql, want := range map[string]string{
 		"SELECT\n  f('pw', x'7077', $a$pw$a$) /* pw */ -- pw": "SELECT f('?', '?', '?')",
 		"INSERT INTO t VALUES (1, 2)":                         "INSERT INTO t VALUES",
