@@ -88,6 +88,8 @@ type Request struct {
 	// Catalog is the snapshot that the plan was made from.
 	Catalog *catalog.Catalog
 	Home    *cluster.Node
+	// Pinned is true if the client's session holds state, so that no other node can stand in for Home.
+	Pinned bool
 	// QueryID is the client's. Each stage's id starts with StagePrefix(QueryID).
 	QueryID  string
 	Identity Identity

@@ -35,7 +35,7 @@ func TestRun(t *testing.T) {
 		{"client settings", s.clientSettings}, {"kinds of setting", s.kindsOfSetting}, {"enough rows", s.enoughRows}, {"oversized", s.oversized},
 		{"spill limit", s.spillLimit}, {"failing shard", s.failingShard}, {"cancel", s.cancel}, {"timeout", s.timeout},
 		{"lookup", s.lookup}, {"users", s.users}, {"reset", s.reset}, {"write", s.write}, {"proofs", s.proofs},
-		{"frozen replica", s.frozenReplica}, {"dead shard", s.deadShard},
+		{"frozen replica", s.frozenReplica}, {"dead home", s.deadHome}, {"dead shard", s.deadShard},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			test.run(t)
@@ -306,6 +306,19 @@ func (s suite) frozenReplica(t *testing.T) {
 	for range 4 {
 		s.expect(t, s.count(), "SELECT count() AS c FROM t_all")
 	}
+}
+
+func (s suite) deadHome(t *testing.T) {
+	home := s.Nodes.Shards[0][0]
+	replica := func() *stage.Stage { return &stage.Stage{Site: stage.OnHome, SQL: "SELECT getMacro('replica') AS r"} }
+	home.Kill()
+	s.expect(t, s.Request(replica()), "SELECT '2' AS r")
+	pinned := s.Request(replica())
+	pinned.Pinned = true
+	wantCode(t, s.failure(t, pinned), exception.NetworkError)
+	twice := s.Request(replica(), replica(), stagetest.Once("SELECT * FROM x, y", stagetest.Gather(0, "x"), stagetest.Gather(1, "y")))
+	wantCode(t, s.failure(t, twice), exception.NetworkError)
+	stagetest.Must(t, home.Restart(t.Context()))
 }
 
 func (s suite) deadShard(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"time"
 
@@ -86,33 +85,6 @@ func (r *Run) attempt(ctx context.Context, s *stage.Stage, shard int, inner bool
 		}
 		tried = append(tried, node)
 	}
-}
-
-// pick chooses a node that has not been tried.
-func (r *Run) pick(s *stage.Stage, shard int, writes bool, tried []*cluster.Node) (*cluster.Node, error) {
-	switch {
-	case writes || s.Site == stage.OnHome || s.Site == stage.InSession:
-		if slices.Contains(tried, r.Home) {
-			return nil, errors.New("the home node is lost")
-		}
-		return r.Home, nil
-	case s.Site == stage.OnAnyNode:
-		return r.Cluster.PickAny(tried...)
-	}
-	return r.Cluster.Pick(shard, tried...)
-}
-
-// exhausted is the error for a stage that has no node left to try.
-func exhausted(shard int, pickErr, lastErr error) error {
-	last, ok := errors.AsType[*exception.Error](lastErr)
-	if !ok {
-		return pickErr
-	}
-	if shard == Anywhere {
-		return last
-	}
-	message := fmt.Sprintf("Shard %d has no replica left. %s", shard+1, last.Message)
-	return exception.New(exception.AllConnectionTriesFail, message)
 }
 
 func (r *Run) nextID(s *stage.Stage, shard int) string {
