@@ -57,18 +57,15 @@ func (x *httpExchange) serveQuery() (err error) {
 		q.session = &held.session
 	}
 
-	reads, ctx := routing.Class(q.statement.Kind) == routing.Select, s.life
+	reads := routing.Class(q.statement.Kind) == routing.Select
 	// A node refuses these, as it should: GET may not write, and only a terminal has an OUTFILE.
 	q.verbatim = q.statement.Outfile || !reads && !x.request.Header.IsPost()
 	if reads {
 		// As on a server, a write goes on without its client.
-		var leave context.CancelCauseFunc
-		ctx, leave = context.WithCancelCause(ctx)
-		defer leave(nil)
-		conn.watch(leave)
+		q.begun = conn.watch
 		defer conn.unwatch()
 	}
-	return s.serve(ctx, q, x)
+	return s.serve(s.life, q, x)
 }
 
 func (x *httpExchange) atHome() *chhttp.Request {

@@ -64,6 +64,8 @@ type query struct {
 	fence    string
 	// reshape, if set, turns a plan into one whose result the door can deliver.
 	reshape func(*stage.Plan) *stage.Plan
+	// begun, if set, is handed the means to stop the query.
+	begun func(context.CancelCauseFunc)
 	// statement is the text scanned, unless the door leaves that to serve.
 	statement *syntax.Statement
 
@@ -98,6 +100,9 @@ func (s *Server) serve(ctx context.Context, q *query, d door) (err error) {
 	var cancel context.CancelCauseFunc
 	q.ctx, cancel = context.WithCancelCause(ctx)
 	defer cancel(nil)
+	if q.begun != nil {
+		q.begun(cancel)
+	}
 	sql := q.text
 	if len(sql) > activity.MaxSQL {
 		sql = strings.Clone(sql[:activity.MaxSQL+1])

@@ -31,7 +31,7 @@ func FuzzResponse(f *testing.F) {
 
 func FuzzTrailer(f *testing.F) {
 	f.Add("rows\n", "It broke")
-	f.Add("", strings.Repeat("long ", MaxTrailerSize))
+	f.Add("", strings.Repeat("long ", MaxTrailerSize/4))
 	f.Fuzz(func(t *testing.T, rows, message string) {
 		const tag = "qzkvjwxhgfbpmdyt"
 		if strings.Contains(rows+message, tag) {
