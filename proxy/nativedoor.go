@@ -83,20 +83,22 @@ func (d *nativeDoor) readsOneTable() bool {
 
 // linkTo returns the session's own connection if the node is its home, and otherwise one that is set up like it.
 func (d *nativeDoor) linkTo(ctx context.Context, node *cluster.Node) (*native.Conn, error) {
+	link, who := &d.away, d.query.identity()
+	sound := link.node == node && reflect.DeepEqual(link.who, who) && link.Alive()
 	if node.Name == d.home {
-		if d.link.Conn == nil || d.link.Broken() {
+		link = &d.link
+		if sound = link.Conn != nil && link.node.Name == node.Name && !link.Broken(); !sound && !d.blank() {
 			return nil, errSessionLost
 		}
-		return d.link.Conn, nil
 	}
-	if who := d.query.identity(); d.away.node != node || !reflect.DeepEqual(d.away.who, who) || !d.away.Alive() {
-		if err := d.dial(ctx, &d.away, node, who); exception.CodeOf(err) != 0 {
-			return nil, err
-		} else if err != nil {
-			return nil, &unsentError{err}
-		}
+	if sound {
+		return link.Conn, nil
 	}
-	return d.away.Conn, nil
+	err := d.dial(ctx, link, node, who)
+	if err != nil && exception.CodeOf(err) == 0 {
+		return nil, &unsentError{err}
+	}
+	return link.Conn, err
 }
 
 func (d *nativeDoor) relay(q *query, sql string) error {
@@ -116,31 +118,18 @@ func (d *nativeDoor) relay(q *query, sql string) error {
 	}
 	d.call.RawUploads = trustsClient(q.state.Config, q.client.user)
 
-	err := d.relayTo(q, &request)
-	if lost := err != nil && exception.CodeOf(err) == 0; lost && d.call.Repeatable() && routing.Class(q.statement.Kind) == routing.Select {
-		if q.away && q.ctx.Err() == nil {
-			return &unsentError{err}
-		}
-		if d.blank() && q.ctx.Err() == nil {
-			q.home.Failed(err)
-			if err = d.goHome(q.ctx); err == nil {
-				q.home = d.link.node
-				err = d.relayTo(q, &request)
-			}
-		}
-	}
-	if raised := d.call.Raised(); err == nil && raised != nil {
-		return &relayedError{raised.Code}
-	}
-	return err
-}
-
-func (d *nativeDoor) relayTo(q *query, request *native.Request) error {
 	conn, err := d.linkTo(q.ctx, q.home)
 	if err != nil {
 		return err
 	}
-	return d.call.Relay(q.ctx, conn, request)
+	switch err := d.call.Relay(q.ctx, conn, &request); {
+	case err == nil && d.call.Raised() != nil:
+		return &relayedError{d.call.Raised().Code}
+	case err != nil && exception.CodeOf(err) == 0 && routing.Class(q.statement.Kind) == routing.Select && d.call.Repeatable():
+		return &unsentError{err}
+	default:
+		return err
+	}
 }
 
 // trustsClient reports whether the proxy would allow whatever the client could send a node itself.

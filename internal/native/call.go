@@ -47,8 +47,9 @@ type Call struct {
 	// ending is the node's last packet of a relayed answer.
 	ending Packet
 	hangUp bool
-	// begun is true once the client has been sent a packet.
-	begun bool
+	// header is the first Data packet that was relayed, and begun is true once more of a result has been sent.
+	header []byte
+	begun  bool
 }
 
 func newCall(caller *Caller, request *Request) *Call {
@@ -154,11 +155,16 @@ func (c *Call) Send(p Packet) error {
 	}
 	client := c.caller.client
 	err := client.Send(p)
-	c.begun = true
+	c.begun = c.begun || !isReport(p.Kind)
 	if err == nil && (p.Kind == ProgressPacket || p.Kind == Log || p.Kind == Data && p.Block.Size() >= copyBelow) {
 		err = client.Flush()
 	}
 	return c.wrote(err)
+}
+
+// isReport is true for the packets that are no part of a result.
+func isReport(kind PacketKind) bool {
+	return kind == ProgressPacket || kind == Log || kind == ProfileEvents
 }
 
 // Encode returns packets as this call's client would get them. Equal Variants give equal bytes.
@@ -205,7 +211,7 @@ func (c *Call) wrote(err error) error {
 	return ErrGone
 }
 
-// Repeatable reports whether the client has been sent nothing, and all that it sent is still at hand.
+// Repeatable reports whether the client has had no more than a relayed header, and all that it sent is still at hand.
 func (c *Call) Repeatable() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -1,6 +1,7 @@
 package native
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -10,6 +11,8 @@ import (
 
 	"shardwise/internal/exception"
 )
+
+var errOtherHeader = exception.New(exception.NetworkError, "A node was lost during the query, and the next one gives other columns")
 
 // relay is a call whose packets pass both ways as they are.
 type relay struct {
@@ -83,7 +86,7 @@ func (r *relay) finish(last Packet, err error) error {
 // download passes on the node's packets, and returns the last.
 func (r *relay) download(ctx context.Context) (Packet, error) {
 	client := r.caller.client
-	for {
+	for first := true; ; {
 		p, err := r.node.Next()
 		switch {
 		case errors.Is(err, ErrOpaque) && r.rawUpload.Load():
@@ -98,7 +101,20 @@ func (r *relay) download(ctx context.Context) (Packet, error) {
 			r.inserting.Store(true)
 			r.awaitsRows.Store(true)
 		}
-		r.begun = true
+		isHeader := first && p.Kind == Data && p.Block.Rows == 0
+		first = first && isReport(p.Kind)
+		switch {
+		case !isHeader:
+			r.begun = r.begun || !isReport(p.Kind)
+		case r.header == nil:
+			r.header = p.Raw
+		case bytes.Equal(r.header, p.Raw):
+			// The client has had it from a node that was then lost.
+			p.Raw = nil
+		default:
+			r.stopWith(errOtherHeader)
+			return p, errOtherHeader
+		}
 		if err = client.SendRaw(p.Raw); err == nil && !r.node.Buffered() {
 			err = client.Flush()
 		}
