@@ -85,7 +85,7 @@ func fencingAdvice(queries []query) (list []advice) {
 		if len(seqs) > 1 {
 			subject = fmt.Sprint(len(seqs), " fenced queries")
 		}
-		list = append(list, advice{subject, "right, but slower, as one node does the work: " + reason, slices.Max(seqs)})
+		list = append(list, advice{subject, "one node did the work, because " + reason, slices.Max(seqs)})
 	}
 	return list
 }

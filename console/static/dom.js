@@ -28,7 +28,10 @@ const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignif
 
 export const count = (n) => (n < 10000 ? Number(n).toLocaleString("en") : compact.format(n));
 
-export const rows = (n) => `${count(n)} ${n === 1 ? "row" : "rows"}`;
+// The rows of a result that a node has formatted are not always counted.
+export const counted = (output) => output.rows > 0 || output.bytes === 0;
+
+export const size = (output) => (counted(output) ? `${count(output.rows)} ${output.rows === 1 ? "row" : "rows"} · ` : "") + bytes(output.bytes);
 
 export function bytes(n) {
   const power = Math.min(Math.floor(Math.log10(Math.max(n, 1)) / 3), 4);

@@ -1,4 +1,4 @@
-import { svg, bytes, duration, rows } from "./dom.js";
+import { svg, duration, size } from "./dom.js";
 
 const width = 176, height = 122, columnGap = 78, rowGap = 16, pad = 10, barsTop = 87, barsHeight = 28;
 
@@ -53,7 +53,7 @@ function box(stage, at, total, href, chosen) {
       svg("text", { class: "name", x: pad, y: 20 }, `Stage ${stage.id}`),
       svg("text", { class: "dim", x: width - pad, y: 20, "text-anchor": "end" }, stage.site),
       svg("text", { class: "dim", x: pad, y: 39 }, clip(source, 26)),
-      svg("text", { x: pad, y: 58 }, runs.length ? `${rows(sum(runs, "rows"))} · ${bytes(sum(runs, "bytes"))}` : "not run on a node"),
+      svg("text", { x: pad, y: 58 }, runs.length ? size({ rows: sum(runs, "rows"), bytes: sum(runs, "bytes") }) : "not run on a node"),
       runs.length && svg("text", { x: pad, y: 77 }, duration(took)),
       bars(runs, total)));
 }

@@ -1,4 +1,4 @@
-import { html, bytes, count, duration } from "./dom.js";
+import { html, bytes, count, counted, duration } from "./dom.js";
 import { drawStages } from "./stages.js";
 
 export const kindsOf = (q) => [q.running && "running", q.failed && "failed", q.cached && "cached", q.route].filter(Boolean);
@@ -28,7 +28,7 @@ export const listView = (queries, chosen) => (queries.length === 0 ? note("No qu
 const runColumns = {
   Node: (run) => run.node,
   "Rows read": (run) => count(run.readRows),
-  "Rows out": (run) => count(run.rows),
+  "Rows out": (run) => (counted(run) ? count(run.rows) : "–"),
   "Bytes out": (run) => bytes(run.bytes),
   Start: (run) => duration(run.start),
   Time: (run) => duration(run.seconds),
@@ -37,7 +37,7 @@ const runColumns = {
 
 function stageView(stage) {
   return [
-    html("h3", {}, `Stage ${stage.id} `, note(`on ${stage.site}, estimated rows ${count(stage.estimated)}`, "span")),
+    html("h3", {}, `Stage ${stage.id} `, note(`on ${stage.site}${stage.estimated > 0 ? `, estimated rows ${count(stage.estimated)}` : ""}`, "span")),
     stage.runs && html("div", { class: "scroll" }, html("table", {},
       html("tr", {}, Object.keys(runColumns).map((name) => html("th", {}, name))),
       stage.runs.map((run) => html("tr", {}, Object.values(runColumns).map((cell) => html("td", {}, cell(run))))))),

@@ -27,6 +27,8 @@ var queries = []string{
 	`SELECT u.country AS country, count() AS lines, sum(i.price * i.qty) AS revenue
 FROM users_all AS u JOIN orders_all AS o ON o.user_id = u.id JOIN items_all AS i ON i.order_id = o.id
 GROUP BY country ORDER BY revenue DESC LIMIT 5`,
+	`SELECT p.category AS category, uniq(e.ip) AS visitors FROM events_all AS e JOIN products_all AS p ON p.id = e.product_id
+WHERE e.user_id IN (SELECT user_id FROM payments_all WHERE amount > (SELECT avg(amount) * 1.9 FROM orders_all)) GROUP BY category`,
 }
 
 func TestConsole(t *testing.T) {

@@ -43,7 +43,7 @@ try {
   await see("#advice li", "2 fenced queries");
   await see("#queries .badge.running");
 
-  await choose("AS country");
+  await choose("AS visitors");
   assert.ok(await page.locator(".stage").count() >= 3, "a join across keys has three stages or more");
   await see(".edge.gather");
   await see(".stage", /[1-9][\d,]* rows · [1-9][\d.]* k?B/);
@@ -51,6 +51,7 @@ try {
   await see("#detail h3", "Stage 0");
   assert.equal(await page.locator("#detail tr").count(), 1 + 3);
   await page.goBack();
+  await page.mouse.move(0, 0);
   await snap("console");
   await page.emulateMedia({ colorScheme: "dark" });
   await page.locator("#advice a").click();
