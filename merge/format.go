@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"shardwise/internal/chhttp"
+	"shardwise/shardexec"
 )
 
 // rowEnds says how the ends of a format's rows are found without parsing them.
@@ -38,12 +39,26 @@ type rowFormat struct {
 	ends           rowEnds
 }
 
+func (x *httpRun) formatName() string {
+	setting, _ := x.run.Setting("default_format")
+	return cmp.Or(x.run.Plan.Format, x.Params.Get("default_format"), setting, x.Header.Get(chhttp.HeaderFormat), "TabSeparated")
+}
+
+// showsRowsBeforeLimit reports whether the result may tell of rows that only the last stage has seen.
+func (x *httpRun) showsRowsBeforeLimit() bool {
+	tells := func(format string) bool {
+		format = strings.ToLower(format)
+		_, byRows := rowFormats[strings.TrimSuffix(strings.TrimSuffix(format, "andtypes"), "withnames")]
+		return !byRows && (strings.HasPrefix(format, "json") || format == "xml" || format == "template")
+	}
+	counted := strings.Contains(x.run.Last().SQL, "LIMIT") || x.run.Enabled("rows_before_aggregation") ||
+		shardexec.Truthy(x.run.Last().Settings["rows_before_aggregation"])
+	return counted && (tells(x.formatName()) || tells(x.Header.Get(chhttp.HeaderFormat)))
+}
+
 // streamFormat returns the client's format, and whether a result in it can be joined from pieces.
 func (x *httpRun) streamFormat() (rowFormat, bool) {
-	run := x.run
-	setting, _ := run.Setting("default_format")
-	inHeader := x.Header.Get(chhttp.HeaderFormat)
-	name := cmp.Or(run.Plan.Format, x.Params.Get("default_format"), setting, inHeader, "TabSeparated")
+	run, name, inHeader := x.run, x.formatName(), x.Header.Get(chhttp.HeaderFormat)
 	format := rowFormat{name: name, headless: name}
 	for rows, suffix := range []string{"withnames", "withnamesandtypes"} {
 		if cut := len(name) - len(suffix); cut > 0 && strings.EqualFold(name[cut:], suffix) {

@@ -30,12 +30,8 @@ type formattedStream struct {
 
 // canFormatRows reports whether the function formatRow gives what the format would.
 func (x *httpRun) canFormatRows(format rowFormat) bool {
-	names := map[string]bool{}
-	for _, column := range x.run.Plan.Header {
-		names[column.Name] = true
-	}
 	name := strings.ToLower(format.headless)
-	return len(names) == len(x.run.Plan.Header) && name != "native" && name != "null"
+	return x.run.HasDistinctNames() && name != "native" && name != "null"
 }
 
 func (x *httpRun) startFormatted(format rowFormat) pieces {
@@ -129,7 +125,7 @@ func (s *formattedStream) preamble() (text []byte, err error) {
 	for i, column := range s.run.Plan.Header {
 		columns[i] = fmt.Sprintf("defaultValueOfTypeName(%s) AS %s", syntax.QuoteString(column.Type), syntax.QuoteIdent(column.Name))
 	}
-	empty := &stage.Stage{ID: s.run.Last().ID, Site: stage.OnAnyNode, SQL: "SELECT " + strings.Join(columns, ", ") + " LIMIT 0"}
+	empty := &stage.Stage{ID: len(s.run.Plan.Stages), Site: stage.OnAnyNode, SQL: "SELECT " + strings.Join(columns, ", ") + " LIMIT 0"}
 	err = s.run.Attempt(s.shards.ctx, empty, shardexec.Anywhere, func(ctx context.Context, t *shardexec.Task) error {
 		response, body, err := s.open(ctx, t, s.format.name)
 		if err != nil {

@@ -60,10 +60,15 @@ func HTTP(run *shardexec.Run, client HTTPClient) (*chhttp.Response, error) {
 			}
 		}
 	}
-	if err := run.Prepare(run.Last()); err != nil {
+	last := run.Last()
+	err := run.Prepare(last)
+	if err == nil && !x.showsRowsBeforeLimit() {
+		last, err = run.Condense()
+	}
+	if err != nil {
 		return nil, err
 	}
-	return x.relay(run.Last())
+	return x.relay(last)
 }
 
 // httpRun is a run for a client that speaks HTTP.

@@ -1,8 +1,10 @@
 package merge_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"io"
+	"net/url"
 	"strings"
 	"testing"
 
@@ -11,7 +13,9 @@ import (
 	"shardwise/internal/native"
 	"shardwise/internal/stagetest"
 	"shardwise/merge"
+	"shardwise/rewrite/catalog"
 	"shardwise/rewrite/stage"
+	"shardwise/shardexec"
 )
 
 func summaryOf(t *testing.T, header chhttp.Header) (summary map[string]string) {
@@ -58,6 +62,43 @@ func (s suite) partLimit(t *testing.T) {
 func (s suite) longQuery(t *testing.T) {
 	sql := "SELECT count() + length('" + strings.Repeat("é\r\n", 100_000) + "') AS c FROM x"
 	s.expect(t, s.gathered("SELECT id FROM t_local", sql), "SELECT count() + toUInt64(400000) AS c FROM t_all", answer.Ordered)
+}
+
+func (s suite) condensed(t *testing.T) {
+	const scan = "SELECT id * 20 + arrayJoin(range(20)) AS i FROM t_local"
+	for _, test := range []struct {
+		sql, format, offset string
+		// natively says that a node ran the last stage over the native protocol, and again that it then ran it over HTTP.
+		natively, again bool
+	}{
+		{sql: "SELECT i % 200000 AS g, count() AS c FROM x GROUP BY g ORDER BY g DESC", format: "CSVWithNames", natively: true},
+		{sql: "SELECT i AS g, 1 AS c FROM x ORDER BY g LIMIT 9", format: "TSV", offset: "4", natively: true},
+		{sql: "SELECT i AS g, 1 AS c FROM x WHERE i = 1e9", format: "JSON", natively: true},
+		{sql: "SELECT i AS g, 1 AS c FROM x ORDER BY g LIMIT 9", format: "JSON"},
+		{sql: "SELECT i % 2 AS g, count() AS c FROM x GROUP BY g WITH TOTALS ORDER BY g", format: "TSV", natively: true, again: true},
+		{sql: "SELECT i AS g, i AS c FROM x ORDER BY g", format: "RowBinary", natively: true, again: true},
+	} {
+		request := s.gathered(scan, test.sql)
+		request.Plan.Header = []catalog.Column{{Name: "g", Type: "UInt64"}, {Name: "c", Type: "UInt64"}}
+		request.Settings = map[string]string{"output_format_write_statistics": "0", "offset": cmp.Or(test.offset, "0"), "max_block_size": "9000"}
+		request.Plan.Stages[0].Settings = map[string]string{"offset": "0"}
+		want, err := s.Nodes.Reference.Query(t.Context(), strings.Replace(test.sql, "FROM x", "FROM ("+whole(scan)+")", 1)+" FORMAT "+test.format,
+			params("database=rig&output_format_write_statistics=0&offset="+request.Settings["offset"]))
+		stagetest.Must(t, err)
+		same(t, test.sql, s.text(t, request, test.format), want)
+
+		interfaces := ""
+		for _, node := range s.Nodes.Members() {
+			stagetest.Must(t, node.Exec(t.Context(), "SYSTEM FLUSH LOGS query_log"))
+			found, err := node.Query(t.Context(), "SELECT toUInt8(interface) FROM system.query_log WHERE type = 'QueryStart' AND startsWith(query_id, {id:String})",
+				url.Values{"param_id": {shardexec.StagePrefix(request.QueryID) + "1:"}})
+			stagetest.Must(t, err)
+			interfaces += found
+		}
+		if strings.Contains(interfaces, "1") != test.natively || strings.Contains(interfaces, "2") != (test.again || !test.natively) {
+			t.Errorf("%s ran over the interfaces %q", test.sql, interfaces)
+		}
+	}
 }
 
 func (s suite) session(t *testing.T) {

@@ -34,7 +34,8 @@ type Run struct {
 
 	mu       sync.Mutex
 	progress Progress
-	stats    [][]*ShardStats
+	// stats has an entry for each stage, and one for a stage that only presents the result.
+	stats [][]*ShardStats
 }
 
 // stageRun is the state of an inner stage.
@@ -51,7 +52,7 @@ func (e *Executor) Start(ctx context.Context, request *Request) *Run {
 	stages := len(request.Plan.Stages)
 	r := &Run{
 		Request: request, executor: e, started: time.Now(),
-		stages: make([]stageRun, stages), stats: make([][]*ShardStats, stages),
+		stages: make([]stageRun, stages), stats: make([][]*ShardStats, stages+1),
 		budget: budget{ledger: &e.ledger, options: e.options.Load(), queryLimit: cmp.Or(request.QueryMemory, defaultQueryMemory)},
 	}
 	if request.Plan.Stream != nil && stages <= 2 {

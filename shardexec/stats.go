@@ -46,7 +46,7 @@ func (r *Run) Stats() []StageStats {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var all []StageStats
-	for id, shards := range r.stats {
+	for id, shards := range r.stats[:len(r.Plan.Stages)] {
 		if len(shards) == 0 {
 			continue
 		}
