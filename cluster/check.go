@@ -35,6 +35,7 @@ var systemTables = []struct{ name, loss string }{
 	{"macros", "Distributed tables that name their cluster by a macro are not planned"},
 	{"parts", "nothing is proved, measured or cached"},
 	{"mutations", "no result is cached"},
+	{"row_policies", "every user is taken to have a row policy"},
 	{"replicas", "a replica's lag is not known"},
 	{"events", "tables are listed at every poll"},
 }

@@ -24,8 +24,7 @@ func (q *query) atHome(b *backend, do func() error) error {
 			return do()
 		})
 	}
-	// A native session is one connection, which only its door can replace.
-	movable := q.protocol == protocolHTTP && sess.blank()
+	movable := sess.blank()
 	if q.home = sess.homeIn(b); q.home != nil && (!movable || q.home.Status().Healthy) {
 		if err := do(); !isUnsent(err) || !movable {
 			return lostNode(q.home, err)

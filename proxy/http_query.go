@@ -143,9 +143,6 @@ func (x *httpExchange) deliver(q *query, run *shardexec.Run) error {
 	response, err := merge.HTTP(run, merge.HTTPClient{Client: &x.server.nodes, Params: params, Header: x.forwardedHeader(), External: x.form.parts()})
 	stop()
 	if err != nil {
-		if homeLost := shardexec.Lost(err) && !run.Plan.Writes && q.session == nil && !q.home.Status().Healthy; homeLost {
-			return &unsentError{err}
-		}
 		return err
 	}
 	if q.fill != nil {

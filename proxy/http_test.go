@@ -309,9 +309,9 @@ func testIDAndSummary(t *testing.T, env *e2e.Env) {
 			t.Errorf("%s: the id is %q", q.name, id)
 		}
 	}
-	summary := post(t, env, "wait_end_of_query=1", "SELECT sum(amount) FROM orders_all").header.Get(chhttp.HeaderSummary)
-	if !regexp.MustCompile(`"read_rows":"10\d"`).MatchString(summary) {
-		t.Errorf("the summary of reading 100 rows is %s", summary)
+	summary := post(t, env, "wait_end_of_query=1", "SELECT sum(id) FROM slow_all WHERE cityHash64(id) = cityHash64(toUInt32(1))").header.Get(chhttp.HeaderSummary)
+	if !regexp.MustCompile(`"read_rows":"400\d"`).MatchString(summary) {
+		t.Errorf("the summary of reading 4000 rows is %s", summary)
 	}
 }
 
@@ -350,8 +350,8 @@ func testOwnSettings(t *testing.T, env *e2e.Env) {
 func testExplain(t *testing.T, env *e2e.Env) {
 	post(t, env, "", "EXPLAIN SHARDS SELECT 1").has(t, "Route: pass-through")
 	post(t, env, "", "EXPLAIN SHARDS "+join).has(t, "Route: planned", "Stage 0 on shards 1, 2", "orders_local").lacks(t, "Elapsed", "Logical plan")
-	post(t, env, "", "EXPLAIN SHARDS RULES PLAN SYNTAX "+join).has(t, "Rules", "Logical plan:", "Rewritten:")
-	post(t, env, "", "EXPLAIN SHARDS ANALYZE SELECT sum(amount) FROM orders_all").has(t, "Shard 1 (", "Shard 2 (", "read 50 rows", "Elapsed: ")
+	post(t, env, "", "EXPLAIN SHARDS RULES PLAN SYNTAX SELECT count() FROM users_all u, orders_all o WHERE u.id = o.id").has(t, "Rules", "Logical plan:", "Rewritten:")
+	post(t, env, "", "EXPLAIN SHARDS ANALYZE SELECT sum(id) FROM slow_all").has(t, "Shard 1 (", "Shard 2 (", "read 2000 rows", "Elapsed: ")
 	post(t, env, "", "EXPLAIN SHARDS JSON "+join+" FORMAT TSVRaw").has(t, `{"route":"planned"`)
 	post(t, env, "", "EXPLAIN SHARDS VERBOSE "+join).fails(t, exception.SyntaxError)
 	post(t, env, "", "EXPLAIN AST SELECT 1 FROM users_all").has(t, "SelectQuery").by(t, stage.PassThrough)

@@ -191,7 +191,7 @@ func (s *staging) runPlan(plan *stage.Plan, use func(*shardexec.Run) error) erro
 		request := &shardexec.Request{
 			Plan: plan, Cluster: s.backend.Cluster, Catalog: s.catalog, Home: s.home, QueryID: s.id, Identity: s.identity(),
 			Settings: s.sent, Literals: s.literals, Effective: s.request.Settings, Changeable: s.profile.Changeable, Parameters: s.request.Parameters,
-			QueryMemory: int64(s.client.user.Limits.ExchangeMemory),
+			Pinned: s.session != nil && !s.away && !s.session.blank(), QueryMemory: int64(s.client.user.Limits.ExchangeMemory),
 		}
 		if !s.deadline.IsZero() {
 			request.Timeout = max(time.Until(s.deadline), time.Nanosecond)
