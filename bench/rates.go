@@ -132,6 +132,13 @@ func (c ratesCommand) round(ctx context.Context, w work, to endpoint, s *side) (
 
 func (c ratesCommand) compare(ctx context.Context, w work, rival endpoint, proxy proxyProcess) error {
 	theirs, mine := side{fastest: math.MaxInt64}, side{fastest: math.MaxInt64}
+	if !w.large { // fill the caches and open the connections
+		for _, to := range []endpoint{rival, proxy.endpoint} {
+			if _, _, err := w.drive(ctx, to, c.Connections, c.Duration/2); err != nil {
+				return err
+			}
+		}
+	}
 	before, err := proxy.cpuSeconds()
 	for round := 0; round < c.Rounds && err == nil; round++ {
 		err = errors.Join(c.round(ctx, w, rival, &theirs), c.round(ctx, w, proxy.endpoint, &mine))
