@@ -26,6 +26,9 @@ func (j *job) compile(shape *syntax.Shape) (*variant, error) {
 	}
 	result := &variant{}
 	err = plan.Catch(func() {
+		if slices.ContainsFunc(j.Statement.Settings, func(s syntax.Setting) bool { return strings.EqualFold(s.SQL, "DEFAULT") }) {
+			plan.Refuse("it sets a setting to DEFAULT, which only a query's text can do")
+		}
 		last := j.last()
 		options := stage.Options{
 			Last: last, Inner: j.inner(last), InSession: j.writes(), Streams: j.streams() && !j.writes(), Bounded: !j.Oversized,

@@ -30,7 +30,7 @@ func (c Case) String() string { return c.SQL() + "\n  with " + c.params.String()
 
 var settings = []string{
 	"group_by_use_nulls=1", "transform_null_in=1", "aggregate_functions_null_for_empty=1", "optimize_skip_unused_shards=1",
-	"prefer_column_name_to_alias=1", "max_block_size=3", "extremes=1", "group_by_two_level_threshold=1", "cast_keep_nullable=1",
+	"prefer_column_name_to_alias=1", "max_block_size=3", "group_by_two_level_threshold=1", "cast_keep_nullable=1",
 	"empty_result_for_aggregation_by_empty_set=1",
 }
 
@@ -59,6 +59,10 @@ func Cases(rules []string) *rapid.Generator[Case] {
 		set("join_use_nulls=1", 35, pick(g.dice, &inText, &inURL))
 		for _, setting := range settings {
 			set(setting, 4, pick(g.dice, &inText, &inURL))
+		}
+		// For a set operation a node gives the extremes of the operands, not those of the result.
+		if !strings.HasPrefix(sql.String(), "(") {
+			set("extremes=1", 4, &inURL)
 		}
 		set("shardwise_cost_seed="+strconv.Itoa(1+g.below(1000)), 50, &inURL)
 		if len(rules) > 0 {

@@ -54,6 +54,10 @@ func (s *scope) join(left plan.Node, clause *syntax.Join) plan.Node {
 	} else if strictness := strings.ToUpper(cmp.Or(clause.Strictness, s.strictness)); strictness != "ALL" && join.Kind != plan.Paste {
 		join.Strictness = strictness
 	}
+	if join.Strictness != "" {
+		// Such a join needs its keys to be columns, even those that a subquery made of constants.
+		join.Left, join.Right = s.asColumns(left, s.sources, s.using, false), s.asColumns(right, []*source{src}, nil, false)
+	}
 	s.bound = nil
 	keys := s.usingKeys(clause, join, src)
 	leftSources := s.sources
@@ -66,16 +70,16 @@ func (s *scope) join(left plan.Node, clause *syntax.Join) plan.Node {
 		join.On = s.finishCond(on)
 	}
 	if join.PadsLeft() {
-		join.Left = s.pad(join.Left, leftSources, s.using)
+		join.Left = s.asColumns(join.Left, leftSources, s.using, s.joinNulls)
 	}
 	if join.PadsRight() {
-		join.Right = s.pad(join.Right, []*source{src}, nil)
+		join.Right = s.asColumns(join.Right, []*source{src}, nil, s.joinNulls)
 	}
 	return s.mergeKeys(join, src, keys)
 }
 
-// pad readies a side's columns for rows that it has no match for: constants become columns, which may be Nullable.
-func (s *scope) pad(node plan.Node, sources []*source, merged []column) plan.Node {
+// asColumns makes columns of a side's constants, as padding needs them to be, and makes all Nullable if asked.
+func (s *scope) asColumns(node plan.Node, sources []*source, merged []column, nullable bool) plan.Node {
 	var columns []*column
 	for _, list := range append(plan.Map(sources, func(src *source) []column { return src.columns }), merged) {
 		for i := range list {
@@ -83,7 +87,7 @@ func (s *scope) pad(node plan.Node, sources []*source, merged []column) plan.Nod
 		}
 	}
 	exprs := plan.Map(columns, func(c *column) plan.Expr { return materialized(c.expr) })
-	if s.joinNulls {
+	if nullable {
 		exprs = s.nullable(exprs)
 	}
 	node, cols := s.materialize(node, exprs)

@@ -65,6 +65,8 @@ func (s *scope) quantified(q *syntax.Quantified) plan.Expr {
 		return s.in("in", q.Left, &syntax.Subquery{Query: q.Query})
 	case q.Op == "notEquals" && q.All:
 		return s.in("notIn", q.Left, &syntax.Subquery{Query: q.Query})
+	case !s.ansi:
+		return s.expr(asOnServer(q))
 	}
 	value := s.expr(q.Left)
 	against := func(extreme string) plan.Expr {
@@ -76,23 +78,35 @@ func (s *scope) quantified(q *syntax.Quantified) plan.Expr {
 		aggregate := &plan.Aggregate{Input: rows.Plan, Aggs: []plan.Item{item}}
 		return plan.Fn(q.Op, value, &plan.Subquery{Kind: plan.Scalar, Plan: aggregate, Cols: []plan.Col{item.Col}})
 	}
-	connective, upward := "or", q.Op == "greater" || q.Op == "greaterOrEquals"
+	connective := "or"
 	if q.All {
 		connective = "and"
 	}
 	var result plan.Expr
-	switch {
-	case q.Op == "equals" || q.Op == "notEquals":
+	if q.Op == "equals" || q.Op == "notEquals" {
 		result = plan.Fn(connective, against("min"), against("max"))
-	case upward == q.All:
-		result = against("max")
-	default:
-		result = against("min")
+	} else {
+		result = against(decidingExtreme(q))
 	}
-	if s.ansi {
-		result = s.unknownIfAnyNull(connective, result, s.subquery(q.Query, plan.Set))
-	}
+	result = s.unknownIfAnyNull(connective, result, s.subquery(q.Query, plan.Set))
 	return decidedIfEmpty(connective, result, s.subquery(q.Query, plan.Exists).Plan)
+}
+
+func decidingExtreme(q *syntax.Quantified) string {
+	if upward := q.Op == "greater" || q.Op == "greaterOrEquals"; upward == q.All {
+		return "max"
+	}
+	return "min"
+}
+
+// asOnServer is ClickHouse's own reading of ANY and ALL. For no rows it compares with a default, unlike the standard.
+func asOnServer(q *syntax.Quantified) syntax.Expr {
+	operator, aggregate := q.Op, decidingExtreme(q)
+	if membership := map[string]string{"equals": "in", "notEquals": "notIn"}[q.Op]; membership != "" {
+		operator, aggregate = membership, "singleValueOrNull"
+	}
+	value := &syntax.Select{Items: []syntax.Expr{&syntax.Call{Name: aggregate, Args: []syntax.Expr{&syntax.Star{}}}}, From: &syntax.Table{Query: q.Query}}
+	return &syntax.Call{Name: operator, Args: []syntax.Expr{q.Left, &syntax.Subquery{Query: value}}}
 }
 
 // decidedIfEmpty makes a condition over all rows true, and one over any row false, when there are no rows.

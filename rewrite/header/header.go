@@ -55,7 +55,8 @@ func Of(ctx context.Context, q Query) ([]catalog.Column, error) {
 		if err == nil && !namedByValue(text, columns) {
 			return columns, nil
 		}
-		if guess = columns; err == nil {
+		if err == nil {
+			guess = columns
 			break
 		}
 		if !errors.As(err, &refusals[i]) {

@@ -61,6 +61,11 @@ func (t Type) IsEnum() bool { return t.is("Enum") }
 // IsTuple reports whether values are tuples.
 func (t Type) IsTuple() bool { return t.is("Tuple(") }
 
+// IsMixed reports whether values, or parts of them, may be of several types.
+func (t Type) IsMixed() bool {
+	return strings.Contains(string(t), "Variant(") || strings.Contains(string(t), "Dynamic")
+}
+
 // IsExact reports whether values are scalars that are equal only if they are the same.
 func (t Type) IsExact() bool {
 	return t.IsInteger() || t.IsDecimal() || t.IsTemporal() || t.IsString() || t.is("Enum", "UUID", "IPv", "Bool")
@@ -104,6 +109,19 @@ func (env *Env) Joinable(key KeyPair) bool {
 	types := env.Types(key.Left, key.Right)
 	x, y := types[0], types[1]
 	return env.SameValues(key.Left, key.Right) || x.Base() == y.Base() || x.IsDecimal() && y.IsDecimal() || x.IsTemporal() && y.IsTemporal()
+}
+
+// AsJoinKey restates an equality of integers that have no common type in one that holds both.
+func (env *Env) AsJoinKey(cond Expr) Expr {
+	call, ok := IsCall(cond, "equals", "isNotDistinctFrom")
+	if !ok || Reads(call.Args[0]).Empty() || Reads(call.Args[1]).Empty() {
+		return cond
+	}
+	narrow := func(t Type) bool { return t.IsInteger() && len(t.Base()) <= len("UInt64") && !t.is("Int128", "Int256") }
+	if !All(env.Types(call.Args...), narrow) || env.SameValues(call.Args[0], call.Args[1]) {
+		return cond
+	}
+	return call.With(Fn("toInt128", call.Args[0]), Fn("toInt128", call.Args[1]))
 }
 
 // StatesAsStrings returns the type with String for each aggregate state in it.

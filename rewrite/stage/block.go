@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -65,6 +66,10 @@ func (b *block) value(col plan.Col) string {
 	}
 	return value
 }
+
+var tableColumn = regexp.MustCompile(`\b_t\d+\.`)
+
+func (b *block) readsTable(col plan.Col) bool { return tableColumn.MatchString(b.value(col)) }
 
 // key returns a value for GROUP BY, ORDER BY or LIMIT BY, where a number would mean a position.
 func (b *block) key(col plan.Col) string {

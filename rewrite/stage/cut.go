@@ -194,6 +194,9 @@ func (c *cutter) tune(s *Stage, p *printer) {
 		set("query_plan_optimize_join_order_limit", "0")
 		set("query_plan_join_swap_table", "0")
 	}
+	if p.mixedKeys {
+		set("allow_suspicious_types_in_group_by", "1")
+	}
 	if p.sets && !p.indexedSets {
 		set("use_index_for_in_with_subqueries", "0")
 	}

@@ -3,6 +3,7 @@ package stage
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"strings"
 
 	"shardwise/rewrite/plan"
@@ -14,7 +15,9 @@ func (p *printer) join(n *plan.Join) *block {
 	}
 	p.joins = true
 	left := p.before(wherePhase, n.Left)
-	if left.computed && n.PadsLeft() || n.Kind == plan.Paste && left.joined {
+	// A node takes for a key only what reads a table's column.
+	constantKey := slices.ContainsFunc(plan.Reads(n.On...).Pick(n.Left.Columns()), func(col plan.Col) bool { return !left.readsTable(col) })
+	if left.computed && (n.PadsLeft() || constantKey) || n.Kind == plan.Paste && left.joined {
 		left = p.nest(left, n.Left.Columns())
 	}
 	right := p.before(wherePhase, n.Right)
@@ -35,7 +38,7 @@ func (p *printer) join(n *plan.Join) *block {
 	case n.Is(plan.Semi, plan.Anti):
 		words = string(n.Kind) + " LEFT"
 	}
-	on := strings.Join(plan.Map(n.On, p.in(left).Expr), " AND ")
+	on := strings.Join(plan.Map(plan.Map(n.On, p.env.AsJoinKey), p.in(left).Expr), " AND ")
 	left.from += " " + words + " JOIN " + right.from + " ON " + cmp.Or(on, "1")
 	return left
 }

@@ -24,6 +24,8 @@ type printer struct {
 	joins   bool
 	// sets is true if an IN reads a subquery, and indexedSets if a primary key can use one.
 	sets, indexedSets bool
+	// mixedKeys is true if rows are grouped by a Variant or a Dynamic, as they are for DISTINCT.
+	mixedKeys bool
 }
 
 func (p *printer) alias(prefix string) string {
@@ -191,6 +193,7 @@ func (p *printer) project(n *plan.Project) *block {
 
 func (p *printer) aggregate(n *plan.Aggregate) *block {
 	b := p.before(groupPhase, n.Input)
+	p.mixedKeys = p.mixedKeys || slices.ContainsFunc(p.env.Types(plan.Exprs(n.Keys)...), plan.Type.IsMixed)
 	// A node matches keys by their text, so keys that may be blanked, or that hold subqueries, must be plain names.
 	if keys := b.keys(n.Keys); n.Grouping != plan.Plain || strings.Contains(keys, "(SELECT ") {
 		b = p.nest(b, n.Input.Columns())

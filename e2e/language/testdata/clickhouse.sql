@@ -144,3 +144,13 @@ SELECT count() FROM users_all AS u WHERE NOT EXISTS (SELECT 1 FROM users_all AS 
 SELECT r.id, (SELECT o.amount FROM orders_all AS o WHERE o.id = r.order_id) AS paid FROM refunds_all AS r
 -- name: correlated/quantified
 SELECT count() FROM orders_all WHERE amount > ALL (SELECT amount FROM refunds_all) OR amount < ANY (SELECT price FROM products_all WHERE id < 3)
+-- name: correlated/quantified-over-nothing
+SELECT countIf(id > ALL (SELECT id FROM refunds_all WHERE id > 9999)), countIf(id = ALL (SELECT id FROM refunds_all WHERE id > 9999)), countIf(id != ANY (SELECT id FROM refunds_all)) FROM users_all
+-- name: correlated/without-a-key
+SELECT count() FROM refunds_all AS a WHERE EXISTS (SELECT 1 FROM products_all AS p WHERE p.price > a.amount)
+-- name: correlated/keys-without-common-type
+SELECT count() FROM users_all AS u WHERE EXISTS (SELECT 1 FROM events_all AS e WHERE e.product_id = u.id)
+-- name: operator/distinct-variants
+SELECT id FROM users_all WHERE id < 5 UNION DISTINCT SELECT product_id FROM events_all WHERE product_id < 5
+-- name: operator/asof-on-constant-key
+SELECT a.id, p.id FROM (SELECT 1 AS one, id FROM refunds_all) AS a ASOF LEFT JOIN products_all AS p ON a.one = p.parent_id AND a.id > p.id

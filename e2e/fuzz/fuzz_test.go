@@ -1,0 +1,180 @@
+package fuzz
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"shardwise/e2e"
+	"shardwise/internal/answer"
+	"shardwise/internal/testcluster"
+	"shardwise/rewrite/rules"
+	"shardwise/rewrite/stage"
+)
+
+var (
+	queries  = flag.Int("queries", 300, "how many queries to compare")
+	seed     = flag.Int("seed", 1, "the first query's seed")
+	failures = flag.Int("failures", 3, "stop after so many differences")
+	keepRows = flag.Bool("keep-rows", false, "shrink only the query, which is much quicker")
+)
+
+const queriesPerWorld = 100
+
+// The shards' weights differ, so that a plan which ignores them is caught.
+var weights = []int{1, 2, 1}
+
+const totalWeight = 4
+
+// verdict is what became of one case.
+type verdict string
+
+const (
+	refused  verdict = "refused by one node"
+	unstable verdict = "one node disagrees with itself"
+	// A wrong answer must not shrink into an error, nor one error into another, so these are followed by details.
+	differs verdict = "differs"
+)
+
+// plainly are the settings with which a node runs a query much as it is written.
+var plainly = map[string][]string{
+	"query_plan_enable_optimizations": {"0"}, "enable_join_runtime_filters": {"0"}, "query_plan_optimize_join_order_limit": {"0"},
+	"query_plan_join_swap_table": {"0"}, "optimize_move_to_prewhere": {"0"}, "join_algorithm": {"hash"},
+}
+
+var errorCode = regexp.MustCompile(`Code: \d+`)
+
+type judge struct {
+	*testing.T
+	env *e2e.Env
+}
+
+func (j judge) load(world World) {
+	if err := j.env.Cluster.Load(j.Context(), world.Dataset()); err != nil {
+		j.Fatal(err)
+	}
+	if err := j.env.Proxy.Settle(j.Context()); err != nil {
+		j.Fatal(err)
+	}
+}
+
+// try returns the route as the verdict if the answers agree.
+func (j judge) try(c Case) (verdict, error) {
+	sql, params := c.SQL(), c.Params()
+	want, err := j.env.Expected(j.Context(), sql, params)
+	if err != nil || errorCode.MatchString(want) {
+		return refused, nil
+	}
+	got, err := j.env.Query(j.Context(), sql, params)
+	if err != nil {
+		return differs + verdict(errorCode.FindString(err.Error())), err
+	}
+	query, _, _ := strings.Cut(sql, " SETTINGS ")
+	order := answer.OrderedBy(query)
+	difference := answer.Compare(got.Body, want, order)
+	if difference == nil {
+		return verdict(got.Header.Get(e2e.RouteHeader)), nil
+	}
+	maps.Copy(params, plainly)
+	if want, err = j.env.Expected(j.Context(), sql, params); err == nil && answer.Compare(got.Body, want, order) == nil {
+		return unstable, nil
+	}
+	return differs, fmt.Errorf("%s: %w", got.Header.Get(e2e.RouteHeader), difference)
+}
+
+// shrink returns the smallest query and tables that it finds with the same verdict. It leaves the world as it was.
+func (j judge) shrink(world World, c Case, want verdict) string {
+	var last error
+	fails := func() bool {
+		got, err := j.try(c)
+		if got == want {
+			last = err
+		}
+		return got == want
+	}
+	for shrunk := fails(); shrunk; {
+		shrunk = c.params.shrink(fails)
+		shrunk = c.sql.shrink(fails) || shrunk
+	}
+	small, report := World{Tables: slices.Clone(world.Tables)}, ""
+	for i := range small.Tables {
+		table := &small.Tables[i]
+		if !strings.Contains(c.SQL(), table.Name+" AS") && (i > 0 || !strings.Contains(c.SQL(), " "+viewName+" AS")) {
+			continue
+		}
+		if !*keepRows {
+			shrinkRows(table, func() bool { j.load(small); return fails() })
+		}
+		report += "\n" + table.String()
+	}
+	if !*keepRows {
+		j.load(world)
+	}
+	return fmt.Sprintf("%.600v\n%s%s\n%s", last, c, report, j.explain(c))
+}
+
+func (j judge) explain(c Case) string {
+	params := c.Params()
+	params.Set("default_format", "TSVRaw")
+	// An error's text is in the body too.
+	response, _ := j.env.Query(j.Context(), "EXPLAIN SHARDS "+c.SQL(), params)
+	return response.Body
+}
+
+func shrinkRows(table *Table, fails func() bool) {
+	for size := (len(table.Values) + 1) / 2; size > 0; size /= 2 {
+		for start := 0; start < len(table.Values); {
+			all := table.Values
+			if table.Values = slices.Concat(all[:start], all[min(start+size, len(all)):]); !fails() {
+				table.Values, start = all, start+size
+			}
+		}
+	}
+}
+
+func TestAgainstOneNode(t *testing.T) {
+	j := judge{t, e2e.Start(t, e2e.Options{Cluster: testcluster.Options{Weights: weights}})}
+	j.env.Database = Database
+	worlds, cases := Worlds(totalWeight), Cases(rules.Names())
+	var world World
+	counts, compared, failed := map[verdict]int{}, 0, 0
+	for n := *seed; compared < *queries && failed < *failures && counts[refused] < *queries+10; n++ {
+		if n == *seed || n%queriesPerWorld == 0 {
+			world = worlds.Example(n / queriesPerWorld)
+			j.load(world)
+		}
+		c := cases.Example(n)
+		result, err := j.try(c)
+		if counts[result]++; result != refused {
+			compared++
+		}
+		switch {
+		case err != nil:
+			failed++
+			t.Errorf("-seed %d: %s", n, j.shrink(world, c, result))
+		case result == verdict(stage.Fenced):
+			reason, _, _ := strings.Cut(j.explain(c), "\n")
+			t.Logf("-seed %d: %s", n, reason)
+		case result == unstable:
+			t.Logf("-seed %d: %s: %s", n, result, c)
+		}
+	}
+	t.Log(counts)
+	if planned := counts[verdict(stage.Planned)]; !t.Failed() && planned < *queries*3/4 {
+		t.Errorf("only %d of %d queries were planned", planned, *queries)
+	}
+}
+
+func TestShrinkingKeepsWhatFails(t *testing.T) {
+	item := form("b").optional()
+	sql := form("SELECT ? ORDER BY ?",
+		list(", ", form("f(?)", form("a")).or(form("a")).optional(), item), list(", ", form("a"), form("b DESC").goesWith(item)))
+	sql.shrink(func() bool { return strings.HasPrefix(strings.Replace(sql.String(), "f(", "", 1), "SELECT a") })
+	if got := sql.String(); got != "SELECT a ORDER BY a" {
+		t.Fatalf("got %s", got)
+	}
+}

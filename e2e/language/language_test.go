@@ -1,0 +1,141 @@
+// Package language tests what queries mean through the proxy: names, operators, subqueries and dialects.
+package language
+
+import (
+	"fmt"
+	"net/url"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"shardwise/e2e"
+	"shardwise/internal/answer"
+	"shardwise/internal/shop"
+	"shardwise/internal/testcluster"
+	"shardwise/rewrite/stage"
+)
+
+func readCases(t *testing.T, path string) []shop.Case {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return shop.ReadCases(string(text))
+}
+
+func load(t *testing.T, env *e2e.Env, database string, tables ...testcluster.Table) {
+	t.Helper()
+	for i := range tables {
+		tables[i].Local, tables[i].Engine = tables[i].Name+"_local", "MergeTree ORDER BY tuple()"
+	}
+	if err := env.Cluster.Load(t.Context(), testcluster.Dataset{Database: database, Tables: tables}); err != nil {
+		t.Fatal(err)
+	}
+	if err := env.Proxy.Settle(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// compareAll wants one node's answer for each case, by a plan unless the case is listed as fenced.
+func compareAll(t *testing.T, env *e2e.Env, cases []shop.Case, params url.Values, fenced ...string) {
+	for _, c := range cases {
+		t.Run(c.Name, func(t *testing.T) {
+			want := stage.Planned
+			if slices.Contains(fenced, c.Name) {
+				want = stage.Fenced
+			}
+			if route, err := env.Compare(t.Context(), c.SQL, params, answer.OrderedIf(c.Ordered)); err != nil || route != want {
+				t.Errorf("%s: %v\n%s", route, err, c.SQL)
+			}
+		})
+	}
+}
+
+func TestLanguage(t *testing.T) {
+	env := e2e.Start(t, e2e.Options{Cluster: testcluster.Options{Shards: 3}, Shop: true})
+	t.Run("clickhouse", func(t *testing.T) {
+		compareAll(t, env, readCases(t, "testdata/clickhouse.sql"), url.Values{
+			"param_label": {"card"}, "param_ids": {"[1,2,30]"}, "param_table": {"users_all"}, "param_column": {"age"}, "param_least": {"3"},
+		}, "bind/function-name-as-lambda", "bind/tuple-star", "bind/untuple", "bind/virtual-column")
+	})
+	t.Run("errors", func(t *testing.T) { testErrors(t, env) })
+	t.Run("gaps", func(t *testing.T) { testParserGaps(t, env) })
+	t.Run("ansi", func(t *testing.T) { testStandardSQL(t, env) })
+}
+
+var refusal = regexp.MustCompile(`(Code: \d+\.) DB::Exception: (?:Received from \S+ DB::Exception: )?([^.]*)`)
+
+// gist is an error's code and first sentence. Lists of suggestions come in no fixed order.
+func gist(err error) string {
+	if parts := refusal.FindStringSubmatch(fmt.Sprint(err)); parts != nil {
+		return parts[1] + parts[2]
+	}
+	return ""
+}
+
+func testErrors(t *testing.T, env *e2e.Env) {
+	for _, sql := range []string{
+		"SELECT nope FROM orders_all",
+		"SELECT o.nope FROM orders_all AS o JOIN users_all AS u ON u.id = o.user_id",
+		"SELECT nope(id) FROM orders_all",
+		"SELECT name + 1 FROM users_all",
+		"SELECT id, count() FROM orders_all",
+		"SELECT id FROM orders_all WHERE sum(id) > 1",
+		"SELECT 1 AS a, 2 AS a FROM orders_all",
+		"SELECT a + 1 AS b, b + 1 AS a FROM orders_all",
+		"SELECT id FROM orders_all UNION ALL SELECT id, name FROM users_all",
+		"SELECT id FROM orders_all UNION SELECT id FROM users_all",
+		"SELECT id FROM orders_all ORDER BY 2",
+		"SELECT 1 FROM orders_all JOIN nope USING (id)",
+		"SELECT id FROM orders_all FINAL",
+		"SELECT id FROM orders_all WHERE WHERE id > 1",
+		"SELECT id FROM orders_all WHERE id = {missing:UInt8}",
+		"SELECT (SELECT id FROM users_all) FROM orders_all",
+	} {
+		_, got := env.Query(t.Context(), sql, nil)
+		_, want := env.Expected(t.Context(), sql, nil)
+		if gist(want) == "" || gist(got) != gist(want) || strings.Contains(got.Error(), "_local") {
+			t.Errorf("%s\n got %v\nwant %v", sql, got, want)
+		}
+	}
+}
+
+func testParserGaps(t *testing.T, env *e2e.Env) {
+	tables := []testcluster.Table{{Name: "one", Columns: "dummy UInt8", Rows: "SELECT 0 AS dummy", ShardingKey: "dummy + 1"}}
+	for _, size := range []string{"1", "2", "3", "4", "5"} {
+		tables = append(tables, testcluster.Table{Name: "n" + size, Columns: "number UInt64", Rows: "SELECT * FROM numbers(" + size + ")", ShardingKey: "number"})
+	}
+	load(t, env, "gaps", tables...)
+	compareAll(t, env, readCases(t, "../../rewrite/syntax/testdata/parser-gaps.sql"), url.Values{"database": {"gaps"}, "param_tbl": {"n3"}, "param_x": {"3"}},
+		"reject/settings-default", "reject/cte-recursive", "reject/from-explain")
+}
+
+func testStandardSQL(t *testing.T, env *e2e.Env) {
+	table := func(name, key, columns, rows string) testcluster.Table {
+		return testcluster.Table{Name: name, ShardingKey: key, Columns: columns, Rows: "SELECT * FROM values('" + columns + "', " + rows + ")"}
+	}
+	load(t, env, "firm",
+		table("staff", "id", "id Int32, team Nullable(Int32), pay Nullable(Decimal(8, 2)), name String",
+			"(1, 10, 100, 'ann'), (2, 10, 250.5, 'bob'), (3, 20, NULL, 'cy'), (4, NULL, 80.25, 'di'), (5, 40, 100, 'ed'), (6, 10, 0, 'flo')"),
+		table("teams", "id", "id Int32, head Nullable(Int32), name String", "(10, 1, 'red'), (20, NULL, 'green'), (30, 9, 'blue')"),
+		table("grades", "", "low Int32, name String", "(0, 'c'), (100, 'b'), (200, 'a')"))
+	params := url.Values{"database": {"firm"}, "shardwise_dialect": {"ansi"}, "default_format": {"TSV"}, "format_tsv_null_representation": {"NULL"}}
+	for _, c := range readCases(t, "testdata/ansi.sql") {
+		t.Run(c.Name, func(t *testing.T) {
+			sql, rows, _ := strings.Cut(c.SQL, "\n-- want:")
+			response, err := env.Query(t.Context(), sql, params)
+			got := strings.Split(strings.ReplaceAll(strings.TrimSpace(response.Body), "\t", " "), "\n")
+			want := strings.Split(strings.TrimSpace(rows), "; ")
+			if !c.Ordered {
+				slices.Sort(got)
+				slices.Sort(want)
+			}
+			if err != nil || !slices.Equal(got, want) {
+				t.Errorf("%s\n got %q\nwant %q", sql, got, want)
+			}
+		})
+	}
+}
