@@ -53,8 +53,10 @@ func usersXML(password string) string {
 }
 
 func TestAccess(t *testing.T) {
+	t.Parallel()
 	env := startStore(t, e2e.Options{Cluster: testcluster.Options{Users: usersXML("old")}, Config: "user_defaults: {cache: true}\ncache: {access: 300ms}\n"},
 		"CREATE VIEW store.names DEFINER = default SQL SECURITY DEFINER AS SELECT id, name FROM store.users_all",
+		"CREATE FUNCTION headcount AS () -> (SELECT count() FROM store.users_all)",
 		"CREATE VIEW store.everything SQL SECURITY INVOKER AS SELECT * FROM store.users_all")
 	const (
 		ids     = "SELECT id FROM users_all ORDER BY id"
@@ -108,6 +110,9 @@ func TestAccess(t *testing.T) {
 		}
 		// The Distributed engine ignores this filter, and shows every row.
 		post(t, env, "user=filtered_all", ids).fails(t, exception.AccessDenied).has(t, "row policy")
+		post(t, env, "user=filtered_all", "SELECT headcount()").fails(t, exception.AccessDenied)
+		post(t, env, "user=filtered_all&session_id=s", "CREATE TEMPORARY TABLE users_all (id UInt8)").is(t, "")
+		post(t, env, "user=filtered_all&session_id=s", "SELECT id FROM store.users_all").fails(t, exception.AccessDenied)
 	})
 	t.Run("views", func(t *testing.T) {
 		agree(t, env, "user=definer_only", "SELECT count() FROM names AS a JOIN names AS b ON a.id + 1 = b.id")

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -127,7 +126,7 @@ func (h homeServer) Describe(ctx context.Context, subject string) ([]catalog.Col
 	question := h.question("DESCRIBE " + subject)
 	var rows [][]string
 	var err error
-	if len(h.externals) > 0 || h.fence != "" || slices.ContainsFunc(h.named, h.isTemporary) {
+	if len(h.externals) > 0 || h.fence != "" || h.temporary {
 		err = h.atHome(h.backend, func() error {
 			rows, err = h.door.ask(ctx, question)
 			return err

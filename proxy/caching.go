@@ -38,7 +38,7 @@ func (q *query) wantsCache() bool {
 func (s *staging) lookUp(plan *stage.Plan) []byte {
 	s.fill = nil
 	if !s.wantsCache() || s.statement.Kind != syntax.KindSelect || plan.Route != stage.Planned || plan.Volatile ||
-		len(s.unknown) > 0 || slices.ContainsFunc(s.named, isSystem) || slices.ContainsFunc(s.named, s.isTemporary) {
+		s.temporary || len(s.unknown) > 0 || slices.ContainsFunc(s.named, isSystem) {
 		return nil
 	}
 	// With this setting a failure ends like a whole answer.

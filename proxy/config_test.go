@@ -36,6 +36,7 @@ func parse(t *testing.T, text string) *config.Config {
 }
 
 func TestConfiguration(t *testing.T) {
+	t.Parallel()
 	env := startStore(t, e2e.Options{Cluster: testcluster.Options{Users: "<users><ann><password>node</password></ann></users>"}},
 		"CREATE TABLE store.notes (id UInt32) ENGINE = Memory")
 	for name, test := range map[string]func(*testing.T, *e2e.Env){
@@ -237,6 +238,19 @@ func testResultCache(t *testing.T, env *e2e.Env) {
 	expect(post(t, env, "", "SELECT count(), now() FROM slow_all"), "")
 	for range 2 {
 		expect(agree(t, env, "", "SELECT id FROM slow_all ORDER BY id"), "miss")
+	}
+
+	// None of these has a version, or shows in the text which table it reads.
+	must(t, env.Cluster.Exec(t.Context(), "CREATE TABLE store.tags (id UInt32, tag UInt32) ENGINE = Join(ANY, LEFT, id)",
+		"CREATE FUNCTION noted AS () -> (SELECT count() FROM store.notes)"))
+	must(t, env.Proxy.Settle(t.Context()))
+	for i, value := range []string{"(SELECT count() FROM notes)", "(SELECT count() FROM merge('store', '^notes$'))", "noted()", "sum(joinGet('store.tags', 'tag', id))"} {
+		sql := "SELECT count(), " + value + " FROM users_all"
+		before := post(t, env, "", sql).fails(t, 0).body
+		must(t, env.Cluster.Exec(t.Context(), "INSERT INTO store.notes VALUES (0)", fmt.Sprintf("INSERT INTO store.tags VALUES (%d, 1)", i)))
+		if post(t, env, "", sql).fails(t, 0).body == before {
+			t.Errorf("%s is stale", sql)
+		}
 	}
 
 	// These bypass the proxy.

@@ -15,6 +15,7 @@ import (
 var endlessOn = map[string]int{endless: 2, strings.Replace(endless, "slow_all", "slow_local", 1): 1}
 
 func TestStoppingAndLimits(t *testing.T) {
+	t.Parallel()
 	users := "<users><ann><password/>" + grants("SELECT ON *.*") + "</ann><bob><password/>" + grants("SELECT ON *.*") + "</bob></users>"
 	env := startStore(t, e2e.Options{Cluster: testcluster.Options{Users: users}})
 	for sql, queries := range endlessOn {
@@ -87,6 +88,19 @@ func TestStoppingAndLimits(t *testing.T) {
 		agree(t, env, "", join)
 		awaitOnNodes(t, env, "stalled", 0)
 	})
+	t.Run("a stalled client's query is killed", func(t *testing.T) {
+		for _, request := range []string{
+			"GET /?query_id=stuck&query=SELECT+*+FROM+system.numbers HTTP/1.1\r\nHost: proxy\r\n\r\n",
+			"POST /?query_id=stuck&query=INSERT+INTO+store.colours+FORMAT+CSV HTTP/1.1\r\nHost: proxy\r\nContent-Length: 9999999\r\n\r\n" + strings.Repeat("9,blue\n", 300_000),
+		} {
+			dial(t, env, request)
+			awaitOnNodes(t, env, "stuck", 1)
+			post(t, env, "", "KILL QUERY WHERE query_id = 'stuck'").has(t, "stuck")
+			eventually(t, "the query ends", func() bool { return len(env.Proxy.Queries().Running()) == 0 })
+			awaitOnNodes(t, env, "stuck", 0)
+		}
+		agree(t, env, "", "SELECT count() FROM colours")
+	})
 	t.Run("drain", func(t *testing.T) {
 		env := env.WithProxy(t, "timeouts: {drain: 3s}\n")
 		dial(t, env, "")
@@ -105,6 +119,7 @@ func TestStoppingAndLimits(t *testing.T) {
 }
 
 func TestHomeNodeFailsOver(t *testing.T) {
+	t.Parallel()
 	env := startStore(t, e2e.Options{
 		Cluster: testcluster.Options{Shards: 1, Replicas: 2},
 		Config:  "    health: {interval: 100ms, timeout: 500ms}\ntimeouts: {connect: 1s}\n",

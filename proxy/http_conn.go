@@ -29,13 +29,19 @@ type httpConn struct {
 	address netip.Addr
 	// forwarded is the address as text.
 	forwarded string
-	raw       syscall.RawConn
-	state     atomic.Int32
+	// plain is the socket beneath any TLS.
+	plain net.Conn
+	raw   syscall.RawConn
+	state atomic.Int32
 	// served is true once a request has come.
 	served bool
 
-	// mu guards the watch for the client's departure.
+	// blocked is true during a read or a write.
+	blocked atomic.Bool
+
+	// mu guards the current query, and the watch for its client's departure.
 	mu      sync.Mutex
+	current *query
 	watcher *time.Timer
 	leave   context.CancelCauseFunc
 }
@@ -46,6 +52,7 @@ func (s *Server) newHTTPConn(socket net.Conn) *httpConn {
 	if secure, ok := socket.(*tls.Conn); ok {
 		socket = secure.NetConn()
 	}
+	c.plain = socket
 	c.raw, _ = socket.(*net.TCPConn).SyscallConn() // It fails only for a nil connection.
 	return c
 }
@@ -57,7 +64,9 @@ func (c *httpConn) Read(p []byte) (int, error) {
 		wait = timeouts.ClientIdle
 	}
 	_ = c.SetReadDeadline(time.Now().Add(wait))
+	c.blocked.Store(true)
 	n, err := c.Conn.Read(p)
+	c.blocked.Store(false)
 	if n > 0 && !c.state.CompareAndSwap(connIdle, connBusy) && c.state.Load() == connDrained {
 		return 0, net.ErrClosed
 	}
@@ -68,6 +77,8 @@ func (c *httpConn) Write(p []byte) (int, error) { return len(p), nil }
 
 func (c *httpConn) send(p []byte) error {
 	_ = c.SetWriteDeadline(time.Now().Add(c.server.Config().Timeouts.ClientWrite))
+	c.blocked.Store(true)
+	defer c.blocked.Store(false)
 	_, err := c.Conn.Write(p)
 	return err
 }
@@ -78,22 +89,36 @@ func (c *httpConn) closeIfIdle() {
 	}
 }
 
-// watch calls leave if the client hangs up before unwatch.
-func (c *httpConn) watch(leave context.CancelCauseFunc) {
+// attend has a query cancelled if it is only of use to a client who hangs up. The function that it
+// returns cancels the query too, and sees that a stalled client cannot keep it from ending.
+func (c *httpConn) attend(q *query, cancel context.CancelCauseFunc, needsClient bool) context.CancelCauseFunc {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.leave = leave; c.watcher == nil {
-		c.watcher = time.AfterFunc(departureInterval, c.look)
-	} else {
+	if c.current = q; needsClient {
+		if c.leave = cancel; c.watcher == nil {
+			c.watcher = time.AfterFunc(departureInterval, c.look)
+		}
 		c.watcher.Reset(departureInterval)
+	}
+	return func(cause error) {
+		cancel(cause)
+		time.AfterFunc(lastWords, func() {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			if c.current == q && c.blocked.Load() {
+				_ = c.plain.Close()
+			}
+		})
 	}
 }
 
-func (c *httpConn) unwatch() {
+// dismiss undoes attend.
+func (c *httpConn) dismiss() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.leave = nil
-	c.watcher.Stop()
+	if c.current, c.leave = nil, nil; c.watcher != nil {
+		c.watcher.Stop()
+	}
 }
 
 func (c *httpConn) look() {

@@ -60,11 +60,9 @@ func (x *httpExchange) serveQuery() (err error) {
 	reads := routing.Class(q.statement.Kind) == routing.Select
 	// A node refuses these, as it should: GET may not write, and only a terminal has an OUTFILE.
 	q.verbatim = q.statement.Outfile || !reads && !x.request.Header.IsPost()
-	if reads {
-		// As on a server, a write goes on without its client.
-		q.begun = conn.watch
-		defer conn.unwatch()
-	}
+	// As on a server, a write goes on without its client.
+	q.attend = func(cancel context.CancelCauseFunc) context.CancelCauseFunc { return conn.attend(q, cancel, reads) }
+	defer conn.dismiss()
 	return s.serve(s.life, q, x)
 }
 

@@ -65,6 +65,7 @@ func sameAsNode(t *testing.T, env *e2e.Env, c call) outcome {
 }
 
 func TestHTTPIsLikeANode(t *testing.T) {
+	t.Parallel()
 	env := startStore(t, e2e.Options{Cluster: testcluster.Options{Users: "<users><ann><password>p:w &amp;</password></ann></users>"}},
 		"CREATE TABLE store.notes (id UInt32, note String) ENGINE = Memory")
 	for name, test := range map[string]func(*testing.T, *e2e.Env){

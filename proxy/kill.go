@@ -39,7 +39,7 @@ func (q *query) kill() error {
 	q.setRoute(stage.PassThrough, "it stops queries of the proxy's")
 	// The node refuses a user who may kill nothing, so it goes first.
 	theirs, err := q.server.ask(q.ctx, q.backend, q.identity(), &native.Query{
-		SQL:        "KILL QUERY WHERE (" + q.statement.Query + "\n) AND position(query_id, " + syntax.QuoteString(shardexec.StagePrefix("")) + ") = 0" + q.statement.Suffix,
+		SQL:        q.statement.Prefix + "(" + q.statement.Query + "\n) AND position(query_id, " + syntax.QuoteString(shardexec.StagePrefix("")) + ") = 0" + q.statement.Suffix,
 		Parameters: q.parameters,
 	})
 	if err != nil {
@@ -57,7 +57,7 @@ func (q *query) kill() error {
 		add(v.ID, v.User, v.SQL)
 	}
 	for _, row := range theirs {
-		if len(row) >= 4 && !slices.ContainsFunc(victims, func(v victim) bool { return v.ID == row[1] }) {
+		if len(row) == 4 && !slices.ContainsFunc(victims, func(v victim) bool { return v.ID == row[1] }) {
 			add(row[1], row[2], row[3])
 		}
 	}

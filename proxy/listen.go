@@ -25,7 +25,7 @@ const (
 
 const (
 	acceptPause = 100 * time.Millisecond
-	// lastWords is how long a query that a shutdown cancels has to tell its client.
+	// lastWords is how long a cancelled query has to tell its client.
 	lastWords = time.Second
 )
 

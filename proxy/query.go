@@ -64,8 +64,8 @@ type query struct {
 	fence    string
 	// reshape, if set, turns a plan into one whose result the door can deliver.
 	reshape func(*stage.Plan) *stage.Plan
-	// begun, if set, is handed the means to stop the query.
-	begun func(context.CancelCauseFunc)
+	// attend, if set, is handed the means to stop the query, and returns the one that others must use.
+	attend func(context.CancelCauseFunc) context.CancelCauseFunc
 	// statement is the text scanned, unless the door leaves that to serve.
 	statement *syntax.Statement
 
@@ -93,21 +93,23 @@ var noRule config.Rule
 
 // serve answers a query. Unless the error is a *relayedError, the door has yet to tell the client of it.
 func (s *Server) serve(ctx context.Context, q *query, d door) (err error) {
-	q.server, q.state, q.door, q.rule = s, s.state.Load(), d, &noRule
+	q.server, q.door, q.rule = s, d, &noRule
 	if q.id == "" {
 		q.id = uuid.NewString()
 	}
 	var cancel context.CancelCauseFunc
 	q.ctx, cancel = context.WithCancelCause(ctx)
 	defer cancel(nil)
-	if q.begun != nil {
-		q.begun(cancel)
+	if q.attend != nil {
+		cancel = q.attend(cancel)
 	}
 	sql := q.text
 	if len(sql) > activity.MaxSQL {
 		sql = strings.Clone(sql[:activity.MaxSQL+1])
 	}
 	q.entry = s.queries.Begin(activity.Record{ID: q.id, User: q.client.name, Protocol: q.protocol, Class: routing.Other, SQL: sql}, config.NewSecret(q.client.password), cancel)
+	// A reload waits for the entries that it sees, so the state is taken only now.
+	q.state = s.state.Load()
 	defer func() {
 		if err != nil {
 			q.entry.Update(func(r *activity.Record) { r.Error = loggable(err) })

@@ -1,7 +1,9 @@
 package proxy
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 
 	"shardwise/internal/exception"
 	"shardwise/proxy/access"
@@ -12,6 +14,8 @@ import (
 
 // errLocalDenied has a query fenced. The Distributed engine needs no grant on the local tables, and stages do.
 var errLocalDenied = exception.New(exception.AccessDenied, "the user may not read the local tables")
+
+var errUnseenTable = errors.New("the plan reads a table that the statement does not name")
 
 // rights is what the user's grants and row policies mean for one query.
 type rights struct {
@@ -41,7 +45,7 @@ func (s *staging) policies() (access.Policies, error) {
 func (s *staging) checkNames() error {
 	s.rights = rights{}
 	for _, table := range s.tables {
-		if table.shielded || s.isTemporary(table.Name) {
+		if table.shielded {
 			continue
 		}
 		whole, err := s.account.ReadsAll(s.ctx, guarded(table.Table))
@@ -94,6 +98,12 @@ func (s *staging) checkReads(plan *stage.Plan) error {
 		table := s.catalog.Tables[read.Table]
 		if table == nil {
 			continue
+		}
+		// Row policies were looked at only for the tables that the text was seen to name.
+		if table.Kind == catalog.Sharded && !slices.ContainsFunc(s.tables, func(seen readTable) bool { return seen.Table == table }) {
+			s.named = append(slices.Clip(s.named), table.Name)
+			s.reading = s.in(s.catalog)
+			return errUnseenTable
 		}
 		if err := s.require(table.Name)(s.account.Reads(s.ctx, guarded(table), read.Columns, table.Columns)); err != nil {
 			return err

@@ -96,7 +96,7 @@ func (q *query) mapTables() error {
 	_, parameters := q.given()
 	text, err := q.statement.Renamed(database, parameters, func(name catalog.Name) (catalog.Name, bool) {
 		to, ok := mapped[config.TableName(name)]
-		return catalog.Name(to), ok && (name.Database != database || !slices.Contains(q.temporary(), name.Table))
+		return catalog.Name(to), ok && (name.Database != database || !slices.Contains(q.temporaryTables(), name.Table))
 	})
 	if err == nil && text != q.statement.Text {
 		q.statement, err = syntax.Scan(text)

@@ -170,8 +170,8 @@ func (q *query) withCustomSettings() *syntax.Statement {
 	return &statement
 }
 
-// temporary names the tables that only the query's own session can see.
-func (q *query) temporary() []string {
+// temporaryTables names the tables that only the query's own session can see.
+func (q *query) temporaryTables() []string {
 	if q.session == nil || q.away {
 		return q.externals
 	}

@@ -11,6 +11,7 @@ import (
 )
 
 func TestSessions(t *testing.T) {
+	t.Parallel()
 	env := startStore(t, e2e.Options{})
 	const padded = "SELECT count(u.id) FROM orders_all AS o LEFT JOIN users_all AS u ON o.user_id = u.id"
 	for name, script := range map[string][]string{

@@ -93,6 +93,11 @@ func (s *staging) prepare() (err error) {
 			return err
 		}
 	}
+	if len(s.externals) > 0 {
+		if s.reading, err = s.read(s.catalog); err != nil {
+			return err
+		}
+	}
 	if err := s.signInToNodes(); err != nil {
 		return err
 	}
@@ -115,7 +120,7 @@ func (s *staging) prepare() (err error) {
 	s.request = rewrite.Request{
 		Statement: s.withCustomSettings(), Server: homeServer{s}, Database: database,
 		Identity: fmt.Sprintf("%d %q %q", s.backend.id, s.account.User, s.account.Roles),
-		Settings: effective, Changeable: s.profile.Changeable, Parameters: parameters, Temporary: s.temporary(), Fence: s.fence,
+		Settings: effective, Changeable: s.profile.Changeable, Parameters: parameters, Temporary: s.temporaryTables(), Fence: s.fence,
 	}
 	seconds, _ := strconv.ParseFloat(s.setting("max_execution_time"), 64)
 	if limit := time.Duration(seconds * float64(time.Second)); limit > 0 && s.setting("timeout_overflow_mode") != "break" {
@@ -162,7 +167,7 @@ func (s *staging) awaitCopies() error {
 	}
 	snapshot, err := s.backend.Await(s.ctx, plain...)
 	if err == nil {
-		s.reading = s.readingIn(snapshot, s.named)
+		s.reading = s.in(snapshot)
 	}
 	return err
 }
@@ -229,14 +234,16 @@ func (s *staging) revise(plan *stage.Plan, err error) (cause string) {
 		} else {
 			s.request.Oversized = true
 		}
-		s.reading = s.readingIn(s.backend.Catalog(), s.named)
+		s.reading = s.in(s.backend.Catalog())
 		return replanCause(err)
+	case errors.Is(err, errUnseenTable):
+		return replanGrants
 	case s.request.Fence == "" && (errors.Is(err, errLocalDenied) || plan == nil && code == exception.AccessDenied && s.rights.checked):
 		s.request.Fence = errLocalDenied.Message
 		return replanGrants
 	case slices.Contains(outdating, code) && (plan == nil || !plan.Writes && !s.sentRows()):
 		if fresh, err := s.backend.Refresh(s.ctx); err == nil && fresh.Version != s.catalog.Version {
-			s.reading = s.readingIn(fresh, s.named)
+			s.reading = s.in(fresh)
 			return replanDefinitions
 		}
 	}

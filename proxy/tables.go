@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -13,6 +14,8 @@ type reading struct {
 	catalog *catalog.Catalog
 	// named lists the names in the text, and unknown those of them that the catalog lacks.
 	named, unknown []catalog.Name
+	// temporary is true if the text also names a temporary or an external table.
+	temporary bool
 	// tables has what the names stand for, and all that is beneath the views among them.
 	tables []readTable
 }
@@ -43,42 +46,74 @@ func (r *reading) add(table *catalog.Table, shielded bool) {
 	}
 }
 
-func (q *query) isTemporary(name catalog.Name) bool {
-	return slices.Contains(q.temporary(), name.Table)
-}
-
-func (q *query) readingIn(snapshot *catalog.Catalog, named []catalog.Name) reading {
-	r := reading{catalog: snapshot, named: named}
-	for _, name := range named {
+// in returns the same names as another snapshot has them.
+func (r *reading) in(snapshot *catalog.Catalog) reading {
+	next := reading{catalog: snapshot, named: r.named, temporary: r.temporary}
+	for _, name := range r.named {
 		table := snapshot.Tables[name]
-		if r.add(table, false); table == nil && !isSystem(name) && !q.isTemporary(name) && !q.backend.nonTables.Contains(name) {
-			r.unknown = append(r.unknown, name)
+		if next.add(table, false); table == nil && !isSystem(name) {
+			next.unknown = append(next.unknown, name)
 		}
 	}
-	return r
+	return next
 }
 
 func isSystem(name catalog.Name) bool {
 	return name.Database == "system" || strings.EqualFold(name.Database, "information_schema")
 }
 
-// findTables looks up what the statement reads. A name that the catalog lacks may be
-// a sharded table that was made a moment ago, so the nodes are asked again.
-func (q *query) findTables() (reading, error) {
-	if !slices.ContainsFunc(q.statement.Tables("", nil), func(name catalog.Name) bool { return !isSystem(name) }) {
-		return reading{catalog: q.backend.Catalog()}, nil
+// written lists the tables in a statement, and in the SQL functions that it may call. A bare name has no database.
+func written(statement *syntax.Statement, functions, parameters map[string]string) []catalog.Name {
+	names := statement.Tables("", parameters)
+	var called map[string]bool
+	for texts := []string{statement.Query}; len(functions) > 0 && len(texts) > 0; texts = texts[1:] {
+		for function, definition := range functions {
+			if called[function] || !strings.Contains(texts[0], function) {
+				continue
+			}
+			if called == nil {
+				called = map[string]bool{}
+			}
+			called[function], texts = true, append(texts, definition)
+			if body, err := syntax.Scan("SELECT " + definition); err == nil {
+				names = append(names, body.Tables("", nil)...)
+			}
+		}
+	}
+	return names
+}
+
+// read looks up the statement's names in a snapshot.
+func (q *query) read(snapshot *catalog.Catalog) (reading, error) {
+	names := written(q.statement, snapshot.Functions, q.parameters)
+	if !slices.ContainsFunc(names, func(name catalog.Name) bool { return !isSystem(name) }) {
+		return reading{catalog: snapshot, named: names}, nil
 	}
 	database, err := q.currentDatabase()
 	if err != nil {
 		return reading{}, err
 	}
-	parameters := q.parameters
 	if q.session != nil && len(q.session.noted) > 0 {
-		_, parameters = q.given()
+		_, parameters := q.given()
+		names = written(q.statement, snapshot.Functions, parameters)
 	}
-	r := q.readingIn(q.backend.Catalog(), q.statement.Tables(database, parameters))
-	if len(r.unknown) == 0 {
-		return r, nil
+	r, temporary := reading{named: names[:0]}, q.temporaryTables()
+	for _, name := range names {
+		if name.Database == "" && slices.Contains(temporary, name.Table) {
+			r.temporary = true
+		} else {
+			r.named = append(r.named, catalog.Name{Database: cmp.Or(name.Database, database), Table: name.Table})
+		}
+	}
+	return r.in(snapshot), nil
+}
+
+// findTables looks up what the statement reads. A name that the catalog lacks may be
+// a sharded table that was made a moment ago, so the nodes are asked again.
+func (q *query) findTables() (reading, error) {
+	r, err := q.read(q.backend.Catalog())
+	if err != nil || !slices.ContainsFunc(r.unknown, func(name catalog.Name) bool { return !q.backend.nonTables.Contains(name) }) {
+		return r, err
 	}
 	if err := q.signInToNodes(); err != nil {
 		return r, err
@@ -87,5 +122,5 @@ func (q *query) findTables() (reading, error) {
 	if err != nil {
 		return r, err
 	}
-	return q.readingIn(fresh, r.named), nil
+	return q.read(fresh)
 }
