@@ -54,6 +54,10 @@ func readSettings(request *Request) (settings, error) {
 			return s, badSetting(disabledSetting, "lists rules by name", name)
 		}
 	}
+	// An estimate depends on what is hashed, so this rule follows the node's own switch.
+	if value, set := s.values["optimize_injective_functions_inside_uniq"]; set && !bind.IsOn(value) {
+		s.disabled = append(s.disabled, "UnwrapInjectiveInUniq")
+	}
 	if seed := s.values[seedSetting]; seed != "" {
 		var err error
 		if s.seed, err = strconv.ParseUint(seed, 10, 64); err != nil {

@@ -20,6 +20,8 @@ const (
 	Comparison
 	// Injective functions of one argument map different values to different results.
 	Injective
+	// Spelling functions are injective but for times, of which a zone may spell two alike.
+	Spelling
 	// Monotonic functions of one date or time never reverse its order.
 	Monotonic
 	// Random functions are not deterministic: each call gives a new value.
@@ -39,13 +41,15 @@ var functionFacts = indexFacts(map[Facts]string{
 		bitAnd bitOr bitXor cityHash64 sipHash64 xxHash64 intHash32 intHash64 isNaN isFinite isInfinite
 		toMonth toQuarter toDayOfMonth toDayOfWeek toDayOfYear toHour toMinute toSecond toStartOfInterval toTimeZone dateDiff dateTrunc
 		addDays addMonths addYears addHours subtractDays subtractMonths subtractYears subtractHours toIntervalDay toIntervalMonth toIntervalYear`,
-	Strict | Total | Injective: `negate bitNot reverse hex toNullable toLowCardinality`,
-	Strict | Total | Monotonic: `toYear toYYYYMM toYYYYMMDD toStartOfYear toStartOfQuarter toStartOfMonth toMonday toStartOfDay toStartOfHour toStartOfMinute`,
-	Strict | Division:          `divide modulo intDiv`,
-	Strict | Conversion: `toDate toDate32 toDateTime toDateTime64 toUnixTimestamp toFloat32 toFloat64
+	Strict | Total | Injective:      `negate bitNot reverse hex bin toNullable toLowCardinality`,
+	Total | Spelling:                `toString`,
+	Strict | Conversion | Monotonic: `toDate`,
+	Strict | Total | Monotonic:      `toYear toYYYYMM toYYYYMMDD toStartOfYear toStartOfQuarter toStartOfMonth toMonday toStartOfDay toStartOfHour toStartOfMinute`,
+	Strict | Division:               `divide modulo intDiv`,
+	Strict | Conversion: `toDate32 toDateTime toDateTime64 toUnixTimestamp toFloat32 toFloat64
 		toInt8 toInt16 toInt32 toInt64 toUInt8 toUInt16 toUInt32 toUInt64`,
 	Total: `and or xor if multiIf caseWithExpression coalesce ifNull nullIf assumeNotNull isNull isNotNull isNotDistinctFrom isDistinctFrom
-		nullIn notNullIn least greatest tuple tupleElement array arrayElement has hasAny hasAll mapContains mapKeys mapValues materialize toString toTypeName
+		nullIn notNullIn least greatest tuple tupleElement array arrayElement has hasAny hasAll mapContains mapKeys mapValues materialize toTypeName
 		arrayExists arrayAll arrayFilter arrayMap arrayCount JSONExtractString JSONExtractInt JSONExtractFloat JSONHas accurateCastOrNull`,
 	Random: `rand rand32 rand64 randCanonical randUniform randNormal randLogNormal randBinomial randNegativeBinomial randPoisson randBernoulli
 		randExponential randChiSquared randStudentT randFisherF randomString randomFixedString randomPrintableASCII randomStringUTF8 fuzzBits

@@ -20,6 +20,8 @@ type change struct {
 }
 
 var alternatives = []alternative{
+	{"PushLimitIntoUnion", pushLimitIntoUnion},
+	{"PushLimitIntoOuterJoin", pushLimitIntoOuterJoin},
 	{"ShareScans", shareScans},
 	{"ShareRepeatedPlans", shareRepeatedPlans},
 	{"RestrictToKeys", restrictToKeys},

@@ -68,3 +68,26 @@ func inToSemiJoin(r *rewriter, n *plan.Filter) (plan.Node, string) {
 	}
 	return nil, ""
 }
+
+// removeUnreadJoins drops a left join whose right side nothing reads, if it gives one row for each left row.
+// An inner join would drop the left rows that have no match.
+func (r *rewriter) removeUnreadJoins(n plan.Node, need plan.ColSet) plan.Node {
+	if r.class < Joins || !r.enabled(removeUnreadJoins) {
+		return n
+	}
+	if join, ok := n.(*plan.Join); ok && join.Kind == plan.Left && !need.Meets(plan.Outputs(join.Right)) &&
+		(join.Strictness == "ANY" || join.Strictness == "ASOF" || join.Strictness == "" && r.MatchesOnce(join)) {
+		r.fired(removeUnreadJoins, "nothing reads the right side of the join on "+r.show(join.On...))
+		return r.removeUnreadJoins(join.Left, need)
+	}
+	below := plan.Uses(n)
+	switch n.(type) {
+	case *plan.Project, *plan.Aggregate, *plan.SetOp:
+	default:
+		below = below.Union(need)
+	}
+	n = plan.Mapper{Input: func(in plan.Node) plan.Node { return r.removeUnreadJoins(in, below) }}.Apply(n)
+	return plan.MapSubqueries(n, func(sub *plan.Subquery) plan.Expr {
+		return sub.With(r.removeUnreadJoins(sub.Plan, plan.SetOf(sub.Cols...)))
+	})
+}

@@ -30,13 +30,13 @@ func mergeFilters(_ *rewriter, n *plan.Filter) (plan.Node, string) {
 	return plan.Where(n.Input, n.Conds...), "one filter does the work of two"
 }
 
-// removeInnerSort drops an order that nothing sees: that of a set, or one beneath aggregates that ignore it.
+// removeInnerSort drops an order that nothing sees: that of a set, or one beneath a sort or aggregates that ignore it.
 // One node drops those too. An order beneath LIMIT, groupArray or any stays.
 func removeInnerSort(_ *rewriter, n plan.Node) (plan.Node, string) {
 	unordered := plan.MapSubqueries(n, func(sub *plan.Subquery) plan.Expr { return sub.With(withoutOrder(sub.Plan)) })
 	if join, ok := n.(*plan.Join); ok && join.Is(plan.Semi, plan.Anti) {
 		unordered = plan.WithInputs(unordered, join.Left, withoutOrder(join.Right))
-	} else if !plan.NeedsOrder(n) {
+	} else if sort, ok := n.(*plan.Sort); ok && !sort.Fills() || !plan.NeedsOrder(n) {
 		unordered = plan.Mapper{Input: withoutOrder}.Apply(unordered)
 	}
 	if unordered == n {

@@ -68,7 +68,7 @@ func (r *rewriter) joinOn(join *plan.Join, conds []plan.Expr) []plan.Expr {
 }
 
 // dropPadding makes outer joins in n inner where conds drop every padded row.
-// Padding is NULL only in Nullable columns: "r.x = 0" keeps the padded rows of others.
+// Padding is NULL only in Nullable columns: "r.x = 0" keeps the padded rows of others, and "r.x > 0" drops them.
 func (r *rewriter) dropPadding(n plan.Node, conds []plan.Expr) plan.Node {
 	if len(conds) == 0 || !r.enabled(outerToInner) || plan.NeedsAllRows(n) {
 		return n
@@ -94,8 +94,10 @@ func (r *rewriter) dropPadding(n plan.Node, conds []plan.Expr) plan.Node {
 }
 
 func (r *rewriter) rejectsPadding(conds []plan.Expr, side plan.Node) bool {
-	nullable, _ := plan.Partition(plan.Reads(conds...).Pick(side.Columns()), func(col plan.Col) bool { return r.Type(col).IsNullable() })
-	return slices.ContainsFunc(conds, func(cond plan.Expr) bool { return plan.RejectsNulls(cond, plan.SetOf(nullable...)) })
+	nullable, others := plan.Partition(plan.Reads(conds...).Pick(side.Columns()), func(col plan.Col) bool { return r.Type(col).IsNullable() })
+	return slices.ContainsFunc(conds, func(cond plan.Expr) bool {
+		return plan.RejectsNulls(cond, plan.SetOf(nullable...)) || r.rejectsDefaults(cond, plan.SetOf(others...))
+	})
 }
 
 // deriveFromOr returns, for each OR that says something about one side in every branch, a filter for that side.

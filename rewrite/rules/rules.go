@@ -61,6 +61,10 @@ func (r *rewriter) pipeline(n plan.Node, need plan.ColSet) plan.Node {
 	n = plan.Prune(n, need)
 	n = r.decorrelate(n)
 	n = r.settle(n, need)
+	// A join that has become inner can infer more, now that the filters are beneath its projections.
+	if smaller := r.removeUnreadJoins(r.removeEmptyPlans(n), need); smaller != n || r.hasFired(outerToInner) {
+		n = r.settle(smaller, need)
+	}
 	n = r.match(n, latePatterns)
 	return r.pruneColumns(n, need)
 }
@@ -84,36 +88,62 @@ type pattern struct {
 var patterns = []pattern{
 	{"MergeProjections", Lookup, on(mergeProjections)},
 	{"MergeFilters", Lookup, on(mergeFilters)},
+	{"FoldConstants", Lookup, onTerms(foldConstants)},
+	{"PushNot", Lookup, onTerms(pushNot)},
+	{"ExposeColumns", Lookup, onTerms(exposeColumns)},
 	{"FactorOr", Lookup, onConditions(factorOr)},
+	{"EqualityChainToIn", Lookup, onTerms(equalityChainToIn)},
+	{"RemoveRepeatedConditions", Lookup, onConditions(removeRepeatedConditions)},
+	{"FindContradiction", Lookup, on(findContradiction)},
+	{"MergeRanges", Lookup, onConditions(mergeRanges)},
 	{"PullUpProjection", Joins, on(pullUpProjection)},
 	{"MirrorRightJoin", Joins, on(mirrorRightJoin)},
 	{"FlattenUnions", Joins, on(flattenUnions)},
 	{"IntersectToGrouping", Joins, on(intersectToGrouping)},
 	{"ExceptToGrouping", Joins, on(exceptToGrouping)},
 	{"RemoveInnerDistinct", OneTable, on(removeInnerDistinct)},
-	{"RemoveInnerSort", OneTable, removeInnerSort},
+	{"RemoveNeedlessDistinct", OneTable, on(removeNeedlessDistinct)},
+	{"NormalizeCount", OneTable, onAggregates(normalizeCount)},
+	{"SumIfToCountIf", OneTable, onAggregates(sumIfToCountIf)},
+	{"RemoveAggregateOfKey", OneTable, onAggregates(removeAggregateOfKey)},
+	{"MoveFunctionOutOfAny", OneTable, onAggregates(moveFunctionOutOfAny)},
+	{"UnwrapInjectiveInUniq", OneTable, onAggregates(unwrapInjectiveInUniq)},
+	{"DistinctAggregateToSet", OneTable, onAggregates(distinctAggregateToSet)},
+	{"ReuseAggregate", OneTable, on(reuseAggregate)},
+	{"RemoveDerivedKey", OneTable, onKeys(removeDerivedKey, " follows from the other keys")},
+	{"UnwrapInjectiveKey", OneTable, onKeys(unwrapInjectiveKey, " groups as its argument does")},
+	{"GroupByEnum", OneTable, onKeys(groupByEnum, " is one of a few strings")},
+	{"RemoveInnerSort", Lookup, removeInnerSort},
+	{"RemoveRepeatedSortKey", Lookup, onSortKeys(repeatsSortKey, " is sorted by twice")},
+	{"RemoveDerivedSortKey", Lookup, onSortKeys(breaksNoTie, " can break no tie")},
+	{"RemoveMonotonicSortKey", Lookup, onSortKeys(coarsensNextKey, " rises with the next key")},
+	{"RemoveDerivedLimitKey", Lookup, on(removeDerivedLimitKey)},
+	{"MergeLimits", Lookup, on(mergeLimits)},
 }
 
 // latePatterns run once filters are where they belong.
 var latePatterns = []pattern{
 	{"InToSemiJoin", Joins, on(inToSemiJoin)},
+	{"FilterBeforeFinal", Lookup, on(filterBeforeFinal)},
 }
 
 // The rules that are parts of passes.
 const (
-	pushFilters     = "PushFilters"
-	inferPredicates = "InferPredicates"
-	deriveFromOr    = "DeriveFiltersFromOr"
-	crossToInner    = "CrossToInnerJoin"
-	outerToInner    = "OuterToInnerJoin"
-	pruneColumns    = "PruneColumns"
-	shareCTE        = "ShareCTE"
+	pushFilters       = "PushFilters"
+	inferPredicates   = "InferPredicates"
+	deriveFromOr      = "DeriveFiltersFromOr"
+	crossToInner      = "CrossToInnerJoin"
+	outerToInner      = "OuterToInnerJoin"
+	pruneColumns      = "PruneColumns"
+	shareCTE          = "ShareCTE"
+	removeEmptyPlans  = "RemoveEmptyPlans"
+	removeUnreadJoins = "RemoveUnreadJoins"
 )
 
 // Names lists every rule that can be switched off.
 func Names() []string {
 	return slices.Concat(
-		[]string{pushFilters, inferPredicates, deriveFromOr, crossToInner, outerToInner, pruneColumns, shareCTE},
+		[]string{pushFilters, inferPredicates, deriveFromOr, crossToInner, outerToInner, pruneColumns, shareCTE, removeEmptyPlans, removeUnreadJoins},
 		plan.Map(slices.Concat(patterns, latePatterns), func(p pattern) string { return p.name }),
 		plan.Map(alternatives, func(a alternative) string { return a.name }),
 	)
@@ -177,6 +207,10 @@ func (r *rewriter) fired(rule, reason string) {
 	if firing := (stage.Firing{Rule: rule, Reason: reason}); !slices.Contains(r.firings, firing) {
 		r.firings = append(r.firings, firing)
 	}
+}
+
+func (r *rewriter) hasFired(rule string) bool {
+	return slices.ContainsFunc(r.firings, func(f stage.Firing) bool { return f.Rule == rule })
 }
 
 // show prints expressions for a reason.
