@@ -245,6 +245,11 @@ func (c *Call) End(failure *exception.Error) error {
 	default:
 		_ = c.wrote(c.caller.Reply(last))
 	}
+	// The call is kept until the next, and an idle connection should hold little.
+	c.Request, c.header, c.ending = nil, nil, Packet{}
+	if client := c.caller.client; c.splice == nil && cap(client.out.Buf) > 4*minBuffer {
+		client.out.Buf = nil
+	}
 	if c.hangUp || c.caller.reading.Err() != nil {
 		return ErrHangUp
 	}
