@@ -12,6 +12,7 @@ import (
 	"shardwise/rewrite/plan"
 	"shardwise/rewrite/rules"
 	"shardwise/rewrite/stage"
+	"shardwise/rewrite/summary"
 	"shardwise/rewrite/syntax"
 )
 
@@ -37,13 +38,15 @@ func (j *job) compile(shape *syntax.Shape) (*variant, error) {
 		env := plan.NewEnv(j.Catalog, j.typer(asClause(last, j.Statement.Settings)))
 		bound := bind.Bind(env, tree, j.bindOptions())
 		output := j.output(env, bound)
-		logical, choice := j.optimize(env, bound)
+		views := summary.New(env, summary.Options{Barred: j.Unproved, Settings: j.values})
+		logical, choice := j.optimize(env, bound, views)
 
 		template := stage.Cut(env, choice.Plan(), output, options)
 		template.Reads, template.Volatile = bound.Reads, changesByItself(env, bound.Root)
 		template.Stages[len(template.Stages)-1].Rows = choice.Rows
 		if j.Statement.Kind == syntax.KindExplainShards {
 			template.Trace, j.fleeting = trace(env, logical, choice, output), true
+			template.Trace.Notes = append(template.Trace.Notes, views.Notes...)
 		}
 		result.template, result.assumptions = template, env.Assumptions()
 		if j.typedByParameter || slices.ContainsFunc(j.columns, func(c catalog.Column) bool { return strings.Contains(c.Name, "CAST(") }) {
@@ -57,14 +60,14 @@ func (j *job) compile(shape *syntax.Shape) (*variant, error) {
 const maxEffort = 60_000
 
 // optimize applies the rules, and keeps each choice that they leave open if the search finds it cheaper.
-func (j *job) optimize(env *plan.Env, bound *bind.Query) (rules.Outcome, memo.Choice) {
+func (j *job) optimize(env *plan.Env, bound *bind.Query, views *summary.Rewriter) (rules.Outcome, memo.Choice) {
 	search := memo.New(env, memo.Options{
 		Unproved: j.Unproved, AtHome: j.writes(), Oversized: j.Oversized, Seed: j.seed,
 		Skips: func(table *catalog.Table) bool {
 			return !j.unrouted && (table.Sharding.Trusted || bind.IsOn(j.values["optimize_skip_unused_shards"]))
 		},
 	})
-	options := rules.Options{ANSI: j.ansi, Disabled: j.disabled}
+	options := rules.Options{ANSI: j.ansi, Disabled: j.disabled, UseViews: views.Rewrite}
 	outcome := rules.Apply(env, bound.Root, bound.Cols, options)
 	best := search.Best(outcome.Root, bound.Cols)
 	cheaper := func(candidate plan.Node) (taken, more bool) {

@@ -62,8 +62,8 @@ func FactsOfAggregate(call *Call) (base string, suffixes []string, facts Aggrega
 	facts = Aggregates[base]
 	for _, suffix := range suffixes {
 		switch suffix {
-		case "If", "Array", "OrNull":
-		case "Distinct", "Merge", "Map", "ForEach", "Resample", "OrDefault":
+		case "If", "Array", "OrNull", "Merge":
+		case "Distinct", "Map", "ForEach", "Resample", "OrDefault":
 			facts &^= Mergeable
 		default:
 			facts = 0
@@ -160,8 +160,10 @@ func (env *Env) splitByState(call *Call, merged func(*Call, func(Col) *Call) Col
 	if !strings.HasPrefix(string(stateType), "AggregateFunction(") {
 		return nil
 	}
+	// The state of xMerge is x's own.
+	name := strings.TrimSuffix(call.Name, "Merge") + "Merge"
 	merge := func(partial Col) *Call {
-		return &Call{Name: call.Name + "Merge", Params: call.Params, Args: []Expr{Cast(partial, stateType)}, Aggregate: true}
+		return &Call{Name: name, Params: call.Params, Args: []Expr{Cast(partial, stateType)}, Aggregate: true}
 	}
 	// With Nullable arguments a state can have another result type than the plain call.
 	probe := merge(env.NewColumn("state", "String"))

@@ -40,6 +40,7 @@ var functionFacts = indexFacts(map[Facts]string{
 		lower upper lowerUTF8 upperUTF8 substring substringUTF8 concat startsWith endsWith position trimBoth round floor ceil sqrt exp log sign
 		bitAnd bitOr bitXor cityHash64 sipHash64 xxHash64 intHash32 intHash64 isNaN isFinite isInfinite
 		toMonth toQuarter toDayOfMonth toDayOfWeek toDayOfYear toHour toMinute toSecond toStartOfInterval toTimeZone dateDiff dateTrunc
+		toStartOfWeek toStartOfFiveMinutes toStartOfTenMinutes toStartOfFifteenMinutes
 		addDays addMonths addYears addHours subtractDays subtractMonths subtractYears subtractHours toIntervalDay toIntervalMonth toIntervalYear`,
 	Strict | Total | Injective:      `negate bitNot reverse hex bin toNullable toLowCardinality`,
 	Total | Spelling:                `toString`,

@@ -56,6 +56,8 @@ type Scan struct {
 	Route *Route
 	// Placed is true if the plan needs each row to be on the shard that its key names.
 	Placed bool
+	// View is set if From holds a materialized view's rows, which must still agree with Table's.
+	View catalog.Name
 }
 
 // Route holds the values that a filter allows for a sharding key.

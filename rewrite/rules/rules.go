@@ -32,6 +32,10 @@ type Options struct {
 	Disabled []string
 	// Shared lists the CTEs to compute once. Others are copied to each reader.
 	Shared []int
+	// UseViews reads materialized views in place of tables where it can.
+	UseViews func(n plan.Node, need plan.ColSet) plan.Node
+	// AsWritten stops where UseViews would be called, which is how a view's own query is read.
+	AsWritten bool
 }
 
 // Outcome is a rewritten plan, and how it came about.
@@ -64,6 +68,15 @@ func (r *rewriter) pipeline(n plan.Node, need plan.ColSet) plan.Node {
 	// A join that has become inner can infer more, now that the filters are beneath its projections.
 	if smaller := r.removeUnreadJoins(r.removeEmptyPlans(n), need); smaller != n || r.hasFired(outerToInner) {
 		n = r.settle(smaller, need)
+	}
+	if r.AsWritten {
+		return r.pruneColumns(n, need)
+	}
+	if viewed := r.UseViews(n, need); viewed != n {
+		n = r.settle(viewed, need)
+	}
+	if regrouped := r.match(n, keyPatterns); regrouped != n {
+		n = r.settle(regrouped, need)
 	}
 	n = r.match(n, latePatterns)
 	return r.pruneColumns(n, need)
@@ -110,15 +123,19 @@ var patterns = []pattern{
 	{"UnwrapInjectiveInUniq", OneTable, onAggregates(unwrapInjectiveInUniq)},
 	{"DistinctAggregateToSet", OneTable, onAggregates(distinctAggregateToSet)},
 	{"ReuseAggregate", OneTable, on(reuseAggregate)},
-	{"RemoveDerivedKey", OneTable, onKeys(removeDerivedKey, " follows from the other keys")},
-	{"UnwrapInjectiveKey", OneTable, onKeys(unwrapInjectiveKey, " groups as its argument does")},
-	{"GroupByEnum", OneTable, onKeys(groupByEnum, " is one of a few strings")},
 	{"RemoveInnerSort", Lookup, removeInnerSort},
 	{"RemoveRepeatedSortKey", Lookup, onSortKeys(repeatsSortKey, " is sorted by twice")},
 	{"RemoveDerivedSortKey", Lookup, onSortKeys(breaksNoTie, " can break no tie")},
 	{"RemoveMonotonicSortKey", Lookup, onSortKeys(coarsensNextKey, " rises with the next key")},
 	{"RemoveDerivedLimitKey", Lookup, on(removeDerivedLimitKey)},
 	{"MergeLimits", Lookup, on(mergeLimits)},
+}
+
+// keyPatterns run once views have been looked for, since a view is matched by its keys as they are written.
+var keyPatterns = []pattern{
+	{"RemoveDerivedKey", OneTable, onKeys(removeDerivedKey, " follows from the other keys")},
+	{"UnwrapInjectiveKey", OneTable, onKeys(unwrapInjectiveKey, " groups as its argument does")},
+	{"GroupByEnum", OneTable, onKeys(groupByEnum, " is one of a few strings")},
 }
 
 // latePatterns run once filters are where they belong.
@@ -144,7 +161,7 @@ const (
 func Names() []string {
 	return slices.Concat(
 		[]string{pushFilters, inferPredicates, deriveFromOr, crossToInner, outerToInner, pruneColumns, shareCTE, removeEmptyPlans, removeUnreadJoins},
-		plan.Map(slices.Concat(patterns, latePatterns), func(p pattern) string { return p.name }),
+		plan.Map(slices.Concat(patterns, keyPatterns, latePatterns), func(p pattern) string { return p.name }),
 		plan.Map(alternatives, func(a alternative) string { return a.name }),
 	)
 }

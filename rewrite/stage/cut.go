@@ -161,6 +161,9 @@ func (c *cutter) place(s *Stage, scans []*plan.Scan, shuffled bool) {
 			continue
 		}
 		s.Tables = appendNew(s.Tables, scan.Table.Name)
+		if scan.View != (catalog.Name{}) {
+			c.template.Assumes = appendNew(c.template.Assumes, scan.View)
+		}
 		if scan.Placed || scan.Place == plan.Everywhere && s.Site == OnShards {
 			c.template.Assumes = appendNew(c.template.Assumes, scan.Table.Name)
 		}
