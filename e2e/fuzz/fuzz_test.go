@@ -5,9 +5,12 @@ import (
 	"fmt"
 	"maps"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
+
+	"golang.org/x/sync/errgroup"
 
 	"shardwise/e2e"
 	"shardwise/internal/answer"
@@ -136,31 +139,52 @@ func shrinkRows(table *Table, fails func() bool) {
 	}
 }
 
+// outcome is a case that has been tried.
+type outcome struct {
+	Case
+	verdict verdict
+	failed  bool
+}
+
+// tryAll tries the cases from one seed up to another, a few at a time.
+func (j judge) tryAll(from, to int) []outcome {
+	cases, outcomes := Cases(rules.Names()), make([]outcome, to-from)
+	var group errgroup.Group
+	group.SetLimit(2 * runtime.GOMAXPROCS(0))
+	for i := range outcomes {
+		c := cases.Example(from + i)
+		group.Go(func() error {
+			result, err := j.try(c)
+			outcomes[i] = outcome{c, result, err != nil}
+			return nil
+		})
+	}
+	_ = group.Wait()
+	return outcomes
+}
+
 func TestAgainstOneNode(t *testing.T) {
 	j := judge{t, e2e.Start(t, e2e.Options{Cluster: testcluster.Options{Weights: weights}})}
 	j.env.Database = Database
-	worlds, cases := Worlds(totalWeight), Cases(rules.Names())
-	var world World
-	counts, compared, failed := map[verdict]int{}, 0, 0
-	for n := *seed; compared < *queries && failed < *failures && counts[refused] < *queries+10; n++ {
-		if n == *seed || n%queriesPerWorld == 0 {
-			world = worlds.Example(n / queriesPerWorld)
-			j.load(world)
-		}
-		c := cases.Example(n)
-		result, err := j.try(c)
-		if counts[result]++; result != refused {
-			compared++
-		}
-		switch {
-		case err != nil:
-			failed++
-			t.Errorf("-seed %d: %s", n, j.shrink(world, c, result))
-		case result == verdict(stage.Fenced):
-			reason, _, _ := strings.Cut(j.explain(c), "\n")
-			t.Logf("-seed %d: %s", n, reason)
-		case result == unstable:
-			t.Logf("-seed %d: %s: %s", n, result, c)
+	counts, failed := map[verdict]int{}, 0
+	for n, left := *seed, *queries; left > 0 && failed < *failures && counts[refused] < *queries+10; {
+		world := Worlds(totalWeight).Example(n / queriesPerWorld)
+		j.load(world)
+		for _, o := range j.tryAll(n, min(n+left, (n/queriesPerWorld+1)*queriesPerWorld)) {
+			if counts[o.verdict]++; o.verdict != refused {
+				left--
+			}
+			switch {
+			case o.failed && failed < *failures:
+				failed++
+				t.Errorf("-seed %d: %s", n, j.shrink(world, o.Case, o.verdict))
+			case o.verdict == verdict(stage.Fenced):
+				reason, _, _ := strings.Cut(j.explain(o.Case), "\n")
+				t.Logf("-seed %d: %s", n, reason)
+			case o.verdict == unstable:
+				t.Logf("-seed %d: %s: %s", n, o.verdict, o.Case)
+			}
+			n++
 		}
 	}
 	t.Log(counts)

@@ -31,6 +31,7 @@ func (c Case) String() string { return c.SQL() + "\n  with " + c.params.String()
 var settings = []string{
 	"group_by_use_nulls=1", "transform_null_in=1", "aggregate_functions_null_for_empty=1", "optimize_skip_unused_shards=1",
 	"prefer_column_name_to_alias=1", "max_block_size=3", "group_by_two_level_threshold=1", "cast_keep_nullable=1",
+	// The planner leaves this one to the fence.
 	"empty_result_for_aggregation_by_empty_set=1",
 }
 

@@ -111,17 +111,22 @@ func (env *Env) Joinable(key KeyPair) bool {
 	return env.SameValues(key.Left, key.Right) || x.Base() == y.Base() || x.IsDecimal() && y.IsDecimal() || x.IsTemporal() && y.IsTemporal()
 }
 
-// AsJoinKey restates an equality of integers that have no common type in one that holds both.
-func (env *Env) AsJoinKey(cond Expr) Expr {
+// AsJoinCondition restates an equality whose sides have no common type, which a filter takes and a join does not.
+// Integers are widened. Any other pair is hidden from the join, which then has no such key.
+func (env *Env) AsJoinCondition(cond Expr) Expr {
 	call, ok := IsCall(cond, "equals", "isNotDistinctFrom")
-	if !ok || Reads(call.Args[0]).Empty() || Reads(call.Args[1]).Empty() {
+	if !ok || Reads(call.Args[0]).Empty() || Reads(call.Args[1]).Empty() || env.Joinable(KeyPair{call.Args[0], call.Args[1]}) {
 		return cond
 	}
-	narrow := func(t Type) bool { return t.IsInteger() && len(t.Base()) <= len("UInt64") && !t.is("Int128", "Int256") }
-	if !All(env.Types(call.Args...), narrow) || env.SameValues(call.Args[0], call.Args[1]) {
+	types := env.Types(call.Args...)
+	if All(types, func(t Type) bool { return t.is("Int8", "Int16", "Int32", "Int64", "UInt64") }) {
+		return call.With(Fn("toInt128", call.Args[0]), Fn("toInt128", call.Args[1]))
+	}
+	var common Type
+	if err := Catch(func() { common = env.CommonType(types) }); err == nil && !common.IsMixed() {
 		return cond
 	}
-	return call.With(Fn("toInt128", call.Args[0]), Fn("toInt128", call.Args[1]))
+	return Fn("toBool", cond)
 }
 
 // StatesAsStrings returns the type with String for each aggregate state in it.

@@ -34,7 +34,7 @@ func (l *lateral) pull(n plan.Node) (plan.Node, []plan.Expr) {
 			conds = factored
 		}
 		pulled, kept := plan.Partition(conds, func(cond plan.Expr) bool { return l.reads(cond) })
-		return plan.Where(input, kept...), append(on, pulled...)
+		return plan.Where(input, kept...), append(on, plan.Map(pulled, l.AsJoinCondition)...)
 	case *plan.Project:
 		input, on := l.pull(n.Input)
 		input, on, freed := l.free(n, input, on)

@@ -195,7 +195,8 @@ func (p *printer) aggregate(n *plan.Aggregate) *block {
 	b := p.before(groupPhase, n.Input)
 	p.mixedKeys = p.mixedKeys || slices.ContainsFunc(p.env.Types(plan.Exprs(n.Keys)...), plan.Type.IsMixed)
 	// A node matches keys by their text, so keys that may be blanked, or that hold subqueries, must be plain names.
-	if keys := b.keys(n.Keys); n.Grouping != plan.Plain || strings.Contains(keys, "(SELECT ") {
+	// It also drops a key that reads no table, and then has a row for no input.
+	if keys := b.keys(n.Keys); n.Grouping != plan.Plain || strings.Contains(keys, "(SELECT ") || keys != "" && !slices.ContainsFunc(n.Keys, b.readsTable) {
 		b = p.nest(b, n.Input.Columns())
 	}
 	switch {

@@ -136,6 +136,14 @@ func (r *respelling) expressions(e extent) {
 		if r.keyIn(i, ",", "AND", "OR") {
 			links = 0
 		}
+		if r.key(i) == "APPLY" && r.key(i+2) == "->" {
+			// The server prints this lambda bare, and the library would take the star for its parameter.
+			end := r.findKey(extent{i + 1, e.end}, ",", ")", "APPLY", "EXCEPT", "REPLACE")
+			r.step(i)
+			r.enclose("(", extent{i + 1, end})
+			i = end
+			continue
+		}
 		i = r.step(i)
 	}
 }

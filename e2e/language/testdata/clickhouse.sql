@@ -154,3 +154,7 @@ SELECT count() FROM users_all AS u WHERE EXISTS (SELECT 1 FROM events_all AS e W
 SELECT id FROM users_all WHERE id < 5 UNION DISTINCT SELECT product_id FROM events_all WHERE product_id < 5
 -- name: operator/asof-on-constant-key
 SELECT a.id, p.id FROM (SELECT 1 AS one, id FROM refunds_all) AS a ASOF LEFT JOIN products_all AS p ON a.one = p.parent_id AND a.id > p.id
+-- name: operator/constant-key-over-nothing
+SELECT max(id) FROM users_all WHERE id > 9999 GROUP BY 'all'
+-- name: correlated/integer-against-float
+SELECT count() FROM products_all AS p WHERE EXISTS (SELECT 1 FROM users_all AS u WHERE u.score = toInt64(p.id))
