@@ -39,9 +39,10 @@ type rowFormat struct {
 	ends           rowEnds
 }
 
+// formatName is empty if the client leaves the format to the node.
 func (x *httpRun) formatName() string {
 	setting, _ := x.run.Setting("default_format")
-	return cmp.Or(x.run.Plan.Format, x.Params.Get("default_format"), setting, x.Header.Get(chhttp.HeaderFormat), "TabSeparated")
+	return cmp.Or(x.run.Plan.Format, x.Params.Get("default_format"), setting, x.Header.Get(chhttp.HeaderFormat))
 }
 
 // showsRowsBeforeLimit reports whether the result may tell of rows that only the last stage has seen.
@@ -59,7 +60,7 @@ func (x *httpRun) showsRowsBeforeLimit() bool {
 // streamFormat returns the client's format, and whether a result in it can be joined from pieces.
 func (x *httpRun) streamFormat() (rowFormat, bool) {
 	run, name, inHeader := x.run, x.formatName(), x.Header.Get(chhttp.HeaderFormat)
-	format := rowFormat{name: name, headless: name}
+	format := rowFormat{name: name, headless: cmp.Or(name, "TSV")}
 	for rows, suffix := range []string{"withnames", "withnamesandtypes"} {
 		if cut := len(name) - len(suffix); cut > 0 && strings.EqualFold(name[cut:], suffix) {
 			format.headless, format.headerRows = name[:cut], uint64(rows+1)
