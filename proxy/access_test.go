@@ -26,7 +26,8 @@ func filters(tables ...string) string {
 func usersXML(password string) string {
 	xml := "<roles><reader>" + grants("SELECT ON store.*") + "</reader></roles>" +
 		"<profiles><locked><readonly>1</readonly></locked><short><limit>2</limit></short><short_locked><limit>2</limit><readonly>1</readonly></short_locked>" +
-		"<capped><max_result_rows>1</max_result_rows></capped><nulls><join_use_nulls>1</join_use_nulls></nulls></profiles>" +
+		"<capped><max_result_rows>1</max_result_rows></capped><nulls><join_use_nulls>1</join_use_nulls></nulls>" +
+		"<ends><extremes>1</extremes><max_rows_to_read>500</max_rows_to_read></ends><skips><offset>1</offset></skips><old><enable_analyzer>0</enable_analyzer></old></profiles>" +
 		"<users><changing><password>" + password + "</password></changing>"
 	for name, body := range map[string]string{
 		"nothing":        grants("SELECT ON store.colours"),
@@ -45,6 +46,9 @@ func usersXML(password string) string {
 		"short":          "<profile>short</profile>",
 		"short_locked":   "<profile>short_locked</profile>",
 		"capped":         "<profile>capped</profile>",
+		"ends":           "<profile>ends</profile>",
+		"skips":          "<profile>skips</profile>",
+		"old":            "<profile>old</profile>",
 		"nulls":          "<profile>nulls</profile>",
 	} {
 		xml += fmt.Sprintf("<%s><password/>%s</%[1]s>", name, body)
@@ -122,9 +126,17 @@ func TestAccess(t *testing.T) {
 		denied(t, "beneath_only", "SELECT count() FROM everything")
 	})
 	t.Run("profiles", func(t *testing.T) {
-		for _, user := range []string{"user=locked", "user=short", "user=short_locked"} {
+		for _, user := range []string{"user=locked", "user=short", "user=short_locked", "user=ends", "user=skips", "user=old", "compatibility=23.8", "readonly=1", "readonly=2", "readonly=1&limit=2"} {
 			agree(t, env, user, join)
 			agree(t, env, user, ids)
+		}
+		for _, sql := range []string{join, "SELECT count(u.id) FROM orders_all AS o LEFT JOIN users_all AS u ON o.user_id = u.id"} {
+			for _, profile := range []string{"short", "nulls"} {
+				agree(t, env, "", sql+" SETTINGS profile = '"+profile+"'")
+				agree(t, env, "profile="+profile, sql)
+				agree(t, env, "session_id="+profile+fmt.Sprint(len(sql)), "SET profile = '"+profile+"'")
+				agree(t, env, "session_id="+profile+fmt.Sprint(len(sql)), sql)
+			}
 		}
 		agree(t, env, "user=locked", join).by(t, stage.Planned)
 		post(t, env, "user=locked", "INSERT INTO colours SELECT id, name FROM users_all").fails(t, 164)

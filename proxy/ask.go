@@ -87,7 +87,7 @@ func (h homeServer) question(sql string) *native.Query {
 	settings := maps.Clone(h.sent)
 	delete(settings, "additional_result_filter")
 	for _, name := range answerShaping {
-		if delete(settings, name); shardexec.Truthy(h.profile.Changed[name]) && h.profile.Changeable(name) {
+		if delete(settings, name); shardexec.Truthy(h.request.Settings[name]) && h.profile.Changeable(name) {
 			settings[name] = "0"
 		}
 	}

@@ -193,7 +193,11 @@ func (o outcome) by(t *testing.T, route stage.Route) outcome {
 func agree(t *testing.T, env *e2e.Env, params, sql string) outcome {
 	t.Helper()
 	want := call{params: params, body: sql}.to(t, env.Cluster.Reference.URL()).fails(t, 0)
-	return post(t, env, params, sql).is(t, want.body)
+	got := post(t, env, params, sql)
+	if got.status != http.StatusOK || got.broken || got.body != want.body {
+		t.Fatalf("%s with %q: status %d, broken %t, body %q; one node gives %q", sql, params, got.status, got.broken, got.body, want.body)
+	}
+	return got
 }
 
 func eventually(t *testing.T, what string, holds func() bool) {

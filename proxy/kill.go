@@ -117,7 +117,7 @@ func (q *query) findVictims() ([]victim, error) {
 	}}
 	lines, err := access.List(q.ctx, func(ctx context.Context, sql string) ([][]string, error) {
 		return q.server.ask(ctx, q.backend, q.identity(), &native.Query{SQL: sql, Parameters: q.parameters, Tables: []native.Table{running}})
-	}, "(SELECT groupArray([position]) FROM ("+runningSQL+") WHERE "+q.statement.Query+"\n)")
+	}, "groupArray([position])", "FROM ("+runningSQL+") WHERE ("+q.statement.Query+"\n)")
 	if code := exception.CodeOf(err); code == exception.UnknownIdentifier || code == exception.SyntaxError {
 		// The condition is wrong, or asks what only a node knows.
 		return nil, nil

@@ -105,7 +105,7 @@ func (q *query) readSession() error {
 	if err != nil {
 		return err
 	}
-	maps.DeleteFunc(sess.noted, func(name string, _ syntax.Setting) bool { return profile.Known(name) || name == "profile" })
+	maps.DeleteFunc(sess.noted, func(name string, _ syntax.Setting) bool { return profile.Known(name) || name == access.Profile })
 	return q.atHome(b, func() error {
 		read, err := account.ReadSession(q.ctx, func(ctx context.Context, sql string) ([][]string, error) {
 			return q.door.ask(ctx, &native.Query{SQL: sql})

@@ -17,6 +17,8 @@ func TestSessions(t *testing.T) {
 	for name, script := range map[string][]string{
 		"settings":   {padded, "SET join_use_nulls = 1", padded, "SET join_use_nulls = DEFAULT", padded},
 		"limit":      {"SET limit = 3, offset = 1", join, "SET offset = 0", join, "SET limit = 0", join},
+		"extremes":   {"SET extremes = 1", join, "SELECT id FROM users_all ORDER BY id"},
+		"readonly":   {"CREATE TEMPORARY TABLE picked AS SELECT 3 AS id", "SET readonly = 1", join, "SELECT count() FROM orders_all AS o JOIN picked AS p ON o.user_id = p.id"},
 		"parameters": {"SET param_id = 3", "SELECT name FROM users_all WHERE id = {id:UInt8}"},
 		"temporary": {
 			"CREATE TEMPORARY TABLE picked AS SELECT id FROM users_all WHERE id IN (SELECT user_id FROM orders_all WHERE id < 3)",

@@ -106,8 +106,13 @@ func (s *staging) prepare() (err error) {
 		return err
 	}
 	given, parameters := s.given()
-	if s.profile, err = s.account.Settings(s.ctx, given); err != nil {
+	statement, err := s.readProfile(s.withCustomSettings(), given)
+	if err != nil {
 		return err
+	}
+	// A stage that runs in such a session can add no setting. The others get readonly along with the rest.
+	if s.session != nil && s.session.Settings["readonly"] == "1" && (s.temporary || len(s.externals) > 0) {
+		s.profile = s.profile.Frozen()
 	}
 	maps.DeleteFunc(given, func(name, _ string) bool {
 		return s.optional[name] && !isOwn(name) && !s.literals[name] && !s.profile.Known(name)
@@ -118,7 +123,7 @@ func (s *staging) prepare() (err error) {
 	effective[dialectSetting] = s.dialect()
 	delete(effective, cacheSetting)
 	s.request = rewrite.Request{
-		Statement: s.withCustomSettings(), Server: homeServer{s}, Database: database,
+		Statement: statement, Server: homeServer{s}, Database: database,
 		Identity: fmt.Sprintf("%d %q %q", s.backend.id, s.account.User, s.account.Roles),
 		Settings: effective, Changeable: s.profile.Changeable, Parameters: parameters, Temporary: s.temporaryTables(), Fence: s.fence,
 	}
@@ -127,6 +132,38 @@ func (s *staging) prepare() (err error) {
 		s.deadline = time.Now().Add(limit)
 	}
 	return s.claimID()
+}
+
+// readProfile sets s.profile. A profile that the client chooses is spelled out in given, and taken from the
+// statement, since a node would apply it over the settings that keep an inner stage whole.
+func (s *staging) readProfile(statement *syntax.Statement, given map[string]string) (_ *syntax.Statement, err error) {
+	presets := map[string]string{}
+	for _, name := range []string{access.Profile, access.Compatibility} {
+		if value, ok := statement.Setting(name); ok {
+			presets[name] = value
+		} else if value, ok := given[name]; ok {
+			presets[name] = value
+		}
+	}
+	if s.profile, err = s.account.Settings(s.ctx, presets); err != nil || presets[access.Profile] == "" {
+		return statement, err
+	}
+	delete(presets, access.Profile)
+	usual, err := s.account.Settings(s.ctx, presets)
+	if err != nil {
+		return nil, err
+	}
+	_, inStatement := statement.Setting(access.Profile)
+	delete(given, access.Profile)
+	for name, value := range s.profile.Changed {
+		_, explicit := given[name]
+		if before, changed := usual.Changed[name]; (!changed || before != value) && (inStatement || !explicit) {
+			given[name] = value
+		}
+	}
+	spelled := *statement
+	spelled.Settings = slices.DeleteFunc(slices.Clone(statement.Settings), func(setting syntax.Setting) bool { return setting.Name == access.Profile })
+	return &spelled, nil
 }
 
 // setting returns the value that the statement, the client or its profile gives a setting, or "".

@@ -75,7 +75,7 @@ func (a *Accounts) Open(ctx context.Context, key Key, maxAge time.Duration, ask 
 		a.known.Add(key, known)
 	}
 	who, err := known.identity.get(ctx, "", func() (identity, error) {
-		lines, err := List(ctx, ask, "arrayMap(name -> [name], arrayPushFront(arraySort(enabledRoles()), currentDatabase()))")
+		lines, err := List(ctx, ask, "arrayMap(name -> [name], arrayPushFront(arraySort(enabledRoles()), currentDatabase()))", "")
 		if err != nil {
 			return identity{}, err
 		}
@@ -136,9 +136,9 @@ func (m *memo[T]) get(ctx context.Context, question string, load func() (T, erro
 
 // List evaluates an Array(Array(String)) expression. It travels as one String
 // value, so that no limit on rows in the user's profile can shorten it.
-// Settings are assignments.
-func List(ctx context.Context, ask Ask, expression string, settings ...string) ([][]string, error) {
-	value, err := Value(ctx, ask, "arrayStringConcat(arrayMap(line -> concat(arrayStringConcat(arrayMap(field -> hex(field), line), ' '), ';'), "+expression+"))", settings...)
+// From is the rest of the SELECT, or empty, and settings are assignments.
+func List(ctx context.Context, ask Ask, expression, from string, settings ...string) ([][]string, error) {
+	value, err := Value(ctx, ask, "arrayStringConcat(arrayMap(line -> concat(arrayStringConcat(arrayMap(field -> hex(field), line), ' '), ';'), "+expression+")) "+from, settings...)
 	if err != nil {
 		return nil, err
 	}
@@ -157,9 +157,9 @@ func List(ctx context.Context, ask Ask, expression string, settings ...string) (
 	return lines, nil
 }
 
-// Value evaluates a String expression.
-func Value(ctx context.Context, ask Ask, expression string, settings ...string) (string, error) {
-	sql := "SELECT " + expression + " AS value"
+// Value selects one String.
+func Value(ctx context.Context, ask Ask, selection string, settings ...string) (string, error) {
+	sql := "SELECT " + selection
 	rows, err := ask(ctx, withSettings(sql, settings))
 	if err == nil && len(rows) == 0 {
 		// The user's offset has skipped the row.

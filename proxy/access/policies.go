@@ -25,8 +25,8 @@ func (a *Account) Policies(ctx context.Context, service Ask) (Policies, error) {
 			names += ", " + syntax.QuoteString(role)
 		}
 		names += "]"
-		lines, err := List(ctx, service, `(SELECT groupArray([database, table, ifNull(select_filter, '1')]) FROM system.row_policies
-			WHERE (apply_to_all OR hasAny(apply_to_list, `+names+`)) AND NOT hasAny(apply_to_except, `+names+`))`)
+		lines, err := List(ctx, service, "groupArray([database, table, ifNull(select_filter, '1')])", `FROM system.row_policies
+			WHERE (apply_to_all OR hasAny(apply_to_list, `+names+`)) AND NOT hasAny(apply_to_except, `+names+`)`)
 		if exception.CodeOf(err) == exception.AccessDenied {
 			return Policies{Unknown: true}, nil
 		}

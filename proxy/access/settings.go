@@ -17,34 +17,49 @@ type Settings struct {
 	Changed map[string]string
 	// Both are sorted.
 	changeable, fixed []string
+	frozen            bool
 }
 
 // Changeable reports whether the server knows a setting and lets the user give it any value.
 func (s *Settings) Changeable(name string) bool {
 	_, found := slices.BinarySearch(s.changeable, name)
-	return found
+	return found && !s.frozen
+}
+
+// Frozen returns the same settings with none changeable.
+func (s *Settings) Frozen() *Settings {
+	frozen := *s
+	frozen.frozen = true
+	return &frozen
 }
 
 // Known reports whether the server has a setting.
 func (s *Settings) Known(name string) bool {
-	_, found := slices.BinarySearch(s.fixed, name)
-	return found || s.Changeable(name)
+	_, fixed := slices.BinarySearch(s.fixed, name)
+	_, changeable := slices.BinarySearch(s.changeable, name)
+	return fixed || changeable
 }
 
-// presetNames lists the settings that stand for many others.
-var presetNames = []string{"profile", "compatibility"}
+// fromSettings must be at the top of a query: in a subquery, a server shows other values for extremes and max_result_rows.
+const fromSettings = "FROM system.settings"
+
+// The presets, which are settings that stand for many others.
+const (
+	Profile       = "profile"
+	Compatibility = "compatibility"
+)
 
 // Settings returns the user's settings, after any presets among the given ones.
 func (a *Account) Settings(ctx context.Context, given map[string]string) (*Settings, error) {
 	var presets []string
-	for _, name := range presetNames {
+	for _, name := range []string{Profile, Compatibility} {
 		if value, ok := given[name]; ok {
 			presets = append(presets, name+" = "+syntax.QuoteString(value))
 		}
 	}
 	return a.facts.settings.get(ctx, strings.Join(presets, ", "), func() (*Settings, error) {
-		lines, err := List(ctx, a.ask, `(SELECT arrayPushFront(groupArrayIf([name, value], changed AND alias_for = ''),
-			[arrayStringConcat(groupArrayIf(name, (NOT readonly AND min IS NULL AND max IS NULL) AS free), ' '), arrayStringConcat(groupArrayIf(name, NOT free), ' ')]) FROM system.settings)`, presets...)
+		lines, err := List(ctx, a.ask, `arrayPushFront(groupArrayIf([name, value], changed AND alias_for = ''),
+			[arrayStringConcat(groupArrayIf(name, (NOT readonly AND min IS NULL AND max IS NULL) AS free), ' '), arrayStringConcat(groupArrayIf(name, NOT free), ' ')])`, fromSettings, presets...)
 		if err != nil {
 			return nil, err
 		}
@@ -100,9 +115,9 @@ func (a *Account) ReadSession(ctx context.Context, inSession Ask) (Session, erro
 	}
 	names := syntax.QuoteString(strings.Join(slices.Collect(maps.Keys(own.Changed)), " "))
 	lines, err := List(ctx, inSession, `arrayConcat([['database', currentDatabase()]],
-		(SELECT groupArray(['setting', name, value]) FROM system.settings WHERE alias_for = '' AND (changed OR has(splitByChar(' ', `+names+`), name))),
+		groupArrayIf(['setting', name, value], alias_for = '' AND (changed OR has(splitByChar(' ', `+names+`), name))),
 		(SELECT groupArray(['table', name]) FROM system.tables WHERE database = '' AND is_temporary),
-		arrayMap(name -> ['role', name], arraySort(currentRoles())), arrayMap(name -> ['enabled', name], arraySort(enabledRoles())))`)
+		arrayMap(role -> ['role', role], arraySort(currentRoles())), arrayMap(role -> ['enabled', role], arraySort(enabledRoles())))`, fromSettings)
 	if err != nil {
 		return Session{}, err
 	}
