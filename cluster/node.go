@@ -55,6 +55,7 @@ type health struct {
 	err     error
 	lag     time.Duration
 	version string
+	machine machine
 	// silences counts the probes in a row that timed out.
 	silences int
 	alive    context.Context

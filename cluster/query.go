@@ -156,25 +156,27 @@ func (n *Node) asException(err error) error {
 
 // readProfile finds the settings that the node knows and lets the service account change.
 func (n *Node) readProfile(ctx context.Context) (*profile, error) {
-	wanted := slices.Collect(maps.Keys(exactSettings))
+	wanted := append(slices.Collect(maps.Keys(exactSettings)), "max_threads")
 	for _, settings := range purposeSettings {
 		wanted = slices.AppendSeq(wanted, maps.Keys(settings))
 	}
 	var (
 		version       string
+		host machine
 		names, values []string
 		fixed         []uint8
 	)
 	// One row, so that a profile's limit cannot shorten it. The server shows a limit or an offset as 0 once it has applied it.
-	sql := `SELECT version(), groupArray(name), groupArray(if(changed AND name IN ('limit', 'offset'), 'some rows', value)), groupArray(readonly)
+	sql := `SELECT version(), hostName(), toUInt64OrZero(extract(anyIf(value, name = 'max_threads'), 'auto.([0-9]+)')),
+		groupArray(name), groupArray(if(changed AND name IN ('limit', 'offset'), 'some rows', value)), groupArray(readonly)
 		FROM system.settings WHERE name IN ` + stringList(wanted)
-	if err := n.send(ctx, timeLimits[lookup], sql, into(&version, &names, &values, &fixed)); err != nil {
+	if err := n.send(ctx, timeLimits[lookup], sql, into(&version, &host.name, &host.cores, &names, &values, &fixed)); err != nil {
 		return nil, err
 	}
 	if len(names) == 0 {
 		return nil, fmt.Errorf("%s: the service account cannot read its own settings", n.Name)
 	}
-	n.changeHealth(func(h *health) { h.version = version })
+	n.changeHealth(func(h *health) { h.version, h.machine = version, host })
 	var result profile
 	for why, settings := range purposeSettings {
 		result[why] = clickhouse.Settings{}

@@ -78,7 +78,7 @@ func (c *Cluster) publish(l *layout) {
 	next := &snapshot{layout: l, catalog: old, verdicts: maps.Clone(known.verdicts), audits: maps.Clone(known.audits)}
 	cat := &catalog.Catalog{
 		Version: old.Version, Weights: l.weights, Tables: make(map[catalog.Name]*catalog.Table, len(l.entries)),
-		Functions: known.functions.defined, Builtins: known.functions.builtins,
+		Functions: known.functions.defined, Builtins: known.functions.builtins, Threads: threadsPerShard(c.nodes),
 	}
 	for name, e := range l.entries {
 		cat.Tables[name] = known.complete(e, l.rollups)

@@ -11,6 +11,8 @@ type Catalog struct {
 	Version uint64
 	// Weights has one entry a shard, in the cluster's order.
 	Weights []int
+	// Threads, if not 0, is each shard's share of the cores of a machine that it shares with other shards.
+	Threads int
 	// Tables holds every table, view and dictionary outside the system databases.
 	Tables map[Name]*Table
 	// Functions maps a SQL UDF to its definition, "(x, y) -> x + y".

@@ -8,14 +8,16 @@ import (
 
 // Costs are nanoseconds of processor time, summed over all nodes and the proxy.
 const (
-	stageCost = 2e6
+	// stageCost is for each node that runs a stage, and waitCost for the time in which the next stage cannot start.
+	stageCost = 1.5e6
+	waitCost  = 2.5e6
 	// tableCost and operatorCost are what a node spends on analysing and starting them.
-	tableCost    = 1.5e6
+	tableCost    = 0.4e6
 	operatorCost = 0.3e6
 	// proofCost is for confirming a table's placement on one shard.
 	proofCost = 0.1e6
 	// lonePenalty marks up work on one node, which the other shards cannot share.
-	lonePenalty = 1.2
+	lonePenalty = 1.5
 	// futureCost is what a row is expected to cost the operators above, when options with different rows are compared.
 	futureCost = 30
 	// distrust marks up broadcasts after one has proved too large.
@@ -46,14 +48,14 @@ func sortCost(rows, width float64) float64 { return rows * (6*math.Log2(rows+2) 
 
 // moveCost is for sending rows to the proxy, and from there to some nodes.
 func moveCost(movement plan.Movement, rows, width, shards float64) float64 {
-	send, receive := rows*(3+1.5*width), rows*(2+1.5*width)
+	send, receive := rows*(4+2*width), rows*(2+1.5*width)
 	switch movement {
 	case plan.Broadcast:
-		return send + shards*(receive+operatorCost)
+		return send + shards*(receive+tableCost+operatorCost)
 	case plan.Shuffle:
-		return send + rows*(15+width) + receive + shards*operatorCost
+		return send + rows*(15+width) + receive + shards*(tableCost+operatorCost)
 	}
-	return send + receive + operatorCost
+	return send + receive + tableCost + operatorCost
 }
 
 // price is the cost of a step, with noise if the search is to try unusual plans.

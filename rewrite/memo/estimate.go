@@ -33,6 +33,12 @@ type stat struct {
 	// origin is the table or grouping that the values come from. keyPart marks a column of its likely key.
 	origin  *origin
 	keyPart uint64
+	// clustered values are stored in order, as the first column of a sorting key is.
+	clustered bool
+	// aggregated values are most often filtered for their outliers.
+	aggregated bool
+	// guessed is true for a table's column that has no statistics yet.
+	guessed bool
 }
 
 // origin bounds the combinations of its columns' values.
@@ -81,16 +87,16 @@ func scanEstimate(env *plan.Env, n *plan.Scan) estimate {
 	}
 	table := &origin{total: e.rows, rows: e.rows, key: 1<<len(sorting) - 1}
 	for i, col := range n.Cols {
-		st := stat{distinct: math.Pow(e.rows, 0.7), width: typeWidth(env.Type(col)), origin: table}
+		st := stat{distinct: math.Sqrt(e.rows), width: typeWidth(env.Type(col)), origin: table}
 		if part := slices.Index(sorting, n.Names[i]); part >= 0 {
-			if st.keyPart = 1 << part; len(sorting) == 1 {
+			if st.keyPart, st.clustered = 1<<part, part == 0; len(sorting) == 1 {
 				st.distinct = e.rows
 			}
 		}
 		if st.stored = stats.Columns[n.Names[i]]; st.stored != nil {
 			st.distinct, st.nulls, st.width = max(st.stored.Distinct, 1), st.stored.NullShare, max(st.stored.Width, 1)
 		}
-		st.domain = st.distinct
+		st.domain, st.guessed = st.distinct, st.stored == nil && st.distinct < e.rows
 		e.cols[col] = st
 	}
 	return e
@@ -202,6 +208,10 @@ func combinations(stats []stat, values func(stat) float64, rows func(*origin) fl
 // distinctOf counts the different combinations of some columns' values.
 func (e estimate) distinctOf(cols []plan.Col) float64 {
 	all := combinations(plan.Map(cols, e.stat), func(st stat) float64 { return st.distinct }, func(o *origin) float64 { return o.rows })
+	// Grouping on the shards costs little if it is of no use, and saves much if it is.
+	if slices.ContainsFunc(cols, func(col plan.Col) bool { return e.cols[col].guessed }) {
+		all = min(all, e.rows/100+1)
+	}
 	if len(cols) > 1 && !math.IsInf(e.rows, 1) {
 		return drawn(min(all, 1e30), e.rows)
 	}
@@ -214,11 +224,15 @@ func (e estimate) grouped(n *plan.Aggregate) estimate {
 	own := &origin{total: out.rows, rows: out.rows, key: 1<<len(n.Keys) - 1}
 	for i, key := range n.Keys {
 		st := e.stat(key)
-		st.origin, st.keyPart = own, 1<<i
+		st.origin, st.keyPart, st.clustered = own, 1<<i, false
 		out.cols[key] = st
 	}
 	for _, agg := range n.Aggs {
-		out.cols[agg.Col] = stat{distinct: out.rows, domain: out.rows, width: 8, origin: own}
+		values := out.rows
+		if strings.HasPrefix(agg.Expr.(*plan.Call).Name, "count") {
+			values = min(values, 10*e.rows/groups)
+		}
+		out.cols[agg.Col] = stat{distinct: values, domain: values, width: 8, origin: own, aggregated: true}
 	}
 	return out
 }
@@ -279,7 +293,8 @@ func unionEstimate(n *plan.SetOp, inputs []*group) estimate {
 	}
 	for at, col := range n.Cols {
 		st := out.cols[col]
-		st.origin = inputs[largest].stat(n.Branches[largest].Cols[at]).origin
+		own := inputs[largest].stat(n.Branches[largest].Cols[at])
+		st.origin, st.clustered = own.origin, own.clustered
 		out.cols[col] = st
 	}
 	return out

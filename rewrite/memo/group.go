@@ -82,7 +82,7 @@ func (g *group) first(kind spreadKind) *option {
 // source returns the option that is cheapest to run as a stage of its own, and that cost.
 func (s *Search) source(g *group) (best *option, cost float64) {
 	for _, o := range g.options {
-		own := o.cost + stageCost*s.nodes(o.spread)
+		own := o.cost + waitCost + stageCost*s.nodes(o.spread)
 		if o.kind != replicated && (best == nil || merit(own, o.rows) < merit(cost, best.rows)) {
 			best, cost = o, own
 		}

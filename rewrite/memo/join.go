@@ -167,7 +167,7 @@ func (s *Search) tryDivided(g *group, p *pairing, l, r *option) {
 func (s *Search) tryJoin(g *group, p *pairing, l, r *option, out spread) {
 	rows, nodes := max(l.rows*r.rows*p.growth, 1), s.nodes(out)
 	if p.kind == plan.Semi || p.kind == plan.Anti || p.kind == plan.Left {
-		rows = max(l.rows*p.right.rows*p.growth, 1)
+		rows = max(rows, l.rows*min(p.right.rows*p.growth, 1))
 	}
 	leftRows, rightRows := l.rows*s.copies(l.spread), r.rows*s.copies(r.spread)
 	work := buildCost(rightRows, p.right.width, nodes) + probeCost(leftRows, rightRows/nodes)
@@ -186,7 +186,7 @@ func (s *Search) tryJoin(g *group, p *pairing, l, r *option, out spread) {
 	if !g.wants(out, cost, rows) {
 		return
 	}
-	kind, strictness, conds := p.kind, p.strictness, p.conds
+	kind, strictness, conds, prefilters := p.kind, p.strictness, p.conds, s.prefilters(p, mirrored, nodes)
 	g.add(&option{spread: out, cost: cost, rows: rows, build: func() plan.Node {
 		on, after := conds()
 		_, bind := s.subqueries(nil, false)
@@ -194,11 +194,39 @@ func (s *Search) tryJoin(g *group, p *pairing, l, r *option, out spread) {
 		if mirrored {
 			join = mirror(join)
 		}
-		if len(after) == 0 {
+		if join.Prefilters = prefilters; len(after) == 0 {
 			return join
 		}
 		return plan.MapSubqueries(&plan.Filter{Input: join, Conds: after}, bind)
 	}})
+}
+
+// A filter made from a join's keys costs more than a probe of a small table. It pays
+// if it spares most rows a probe of a large one, or if it lets whole granules go unread.
+const (
+	largeTable = 30_000
+	granule    = 8192
+)
+
+func (s *Search) prefilters(p *pairing, mirrored bool, nodes float64) bool {
+	probe, build := p.left, p.right
+	if mirrored {
+		probe, build = build, probe
+	}
+	if p.kind != plan.Inner && p.kind != plan.Semi && !mirrored {
+		return false
+	}
+	for _, e := range p.edges {
+		key, offered := probe.stat(e.left), build.stat(e.right)
+		if mirrored {
+			key, offered = probe.stat(e.right), build.stat(e.left)
+		}
+		share := offered.distinct / max(key.distinct, offered.domain)
+		if key.clustered && share*max(granule*key.domain/key.origin.total, 1) < 2 && share < 0.5 || build.rows/nodes > largeTable && share < 0.2 {
+			return true
+		}
+	}
+	return false
 }
 
 // keyed gives a constant key to a join that has none, since a node tries every pair only for an inner join.

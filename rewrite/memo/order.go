@@ -237,12 +237,10 @@ func (p *predicate) keyBetween(a, b units) (plan.KeyPair, bool) {
 
 func (g *graph) rows(a, b units, kind plan.JoinKind, share float64) float64 {
 	left, right := g.subsets[a].plain, g.subsets[b].plain
-	var pairs [][2]stat
-	for _, c := range g.classes {
-		if c.units&a != 0 && c.units&b != 0 {
-			pairs = append(pairs, [2]stat{left.classStat(c, a), right.classStat(c, b)})
-		}
-	}
+	crossing, _ := plan.Partition(g.classes, func(c *class) bool { return c.units&a != 0 && c.units&b != 0 })
+	pairs := plan.Map(crossing, func(c *class) [2]stat {
+		return [2]stat{left.classStat(c, a, crossing), right.classStat(c, b, crossing)}
+	})
 	g.between(a, b, func(pred *predicate, after bool) {
 		if key, ok := pred.keyBetween(a, b); ok && !after {
 			pairs = append(pairs, [2]stat{left.exprStat(key.Left), right.exprStat(key.Right)})
@@ -251,15 +249,26 @@ func (g *graph) rows(a, b units, kind plan.JoinKind, share float64) float64 {
 	return joinRows(kind, left.rows, right.rows, pairs, share)
 }
 
-// classStat describes a class within some units by the member that has the fewest values.
-func (e estimate) classStat(c *class, u units) stat {
-	least := e.stat(c.in(u))
+// classStat describes a class within some units. It has the values that all members have, and
+// comes from the unit that has the most of the join's keys, since those go together.
+func (e estimate) classStat(c *class, u units, keys []*class) stat {
+	var best stat
+	fewest, most := math.Inf(1), 0
 	for i, col := range c.members {
-		if c.owners[i]&u != 0 && e.stat(col).distinct < least.distinct {
-			least = e.stat(col)
+		if c.owners[i]&u == 0 {
+			continue
 		}
+		st, held := e.stat(col), 0
+		for _, key := range keys {
+			held += count(key.units&c.owners[i] != 0)
+		}
+		if held > most || held == most && st.distinct < best.distinct {
+			best, most = st, held
+		}
+		fewest = min(fewest, st.distinct)
 	}
-	return least
+	best.distinct = fewest
+	return best
 }
 
 // combine adds the ways to join two subsets.
@@ -292,7 +301,7 @@ func (g *graph) combine(a, b units, evenIfUnconnected bool) {
 	if left.early != nil {
 		try(g.earlyGroup(a|b), left.early, right.plain)
 	}
-	if right.early != nil && p.kind == plan.Inner {
+	if right.early != nil {
 		try(g.earlyGroup(a|b), left.plain, right.early)
 	}
 }
@@ -333,7 +342,7 @@ func (g *graph) earlyGroup(u units) *group {
 
 // aggregateAt adds the options that begin the aggregation as soon as a subset is joined, if that leaves far fewer rows.
 func (g *graph) aggregateAt(u units) {
-	if !g.eager || !g.anchor.within(u) || g.isDependent(u) || bits.OnesCount64(uint64(u)) == len(g.units) {
+	if !g.eager || !g.anchor.within(u) || g.isDependent(u) && !g.padsAlike(u) || bits.OnesCount64(uint64(u)) == len(g.units) {
 		return
 	}
 	plain, keys := g.subsets[u].plain, g.needed(u)
@@ -343,4 +352,17 @@ func (g *graph) aggregateAt(u units) {
 	for _, o := range plain.options {
 		g.earlyGroup(u).offer(g.partial(plain, o, keys, g.aggs))
 	}
+}
+
+// padsAlike reports whether the right side of a left join can be aggregated first: if each aggregate
+// skips a padded row, then the default that pads its result is what it gives for no rows.
+func (g *graph) padsAlike(u units) bool {
+	return g.units[u.first()].kind == plan.Left && plan.All(g.aggs, func(agg plan.Item) bool {
+		call, ok := plan.IsCall(agg.Expr, "count", "sum", "min", "max")
+		if !ok || len(call.Args) != 1 {
+			return false
+		}
+		col, named := call.Args[0].(plan.Col)
+		return named && g.env.Type(col).IsNullable()
+	})
 }

@@ -18,6 +18,7 @@ const (
 	unknownShare = 0.3
 	boundShare   = 0.33
 	patternShare = 0.1
+	outlierShare = 0.05
 )
 
 // filtered describes the rows that pass some conditions.
@@ -52,7 +53,12 @@ func (e estimate) sharesByColumn(conds []plan.Expr) map[plan.Col]float64 {
 		}
 		switch op, rank, ok := e.bound(cond); {
 		case !ok:
-			shares[col] *= e.selectivity(cond)
+			// Conditions on one column tend to say the same.
+			if share := e.selectivity(cond); col == 0 {
+				shares[col] *= share
+			} else {
+				shares[col] = min(shares[col], share)
+			}
 		case strings.HasPrefix(op, "greater"):
 			below[col] = max(below[col], rank)
 		default:
@@ -134,6 +140,9 @@ func (e estimate) selectivity(cond plan.Expr) float64 {
 		}
 		return 1 / max(e.exprStat(call.Args[0]).distinct, e.exprStat(call.Args[1]).distinct, 1)
 	case "less", "greater", "lessOrEquals", "greaterOrEquals":
+		if subject, _, limit, ok := plan.Compared(call); ok && e.exprStat(subject).aggregated && !plan.Equal(limit, plan.False) {
+			return outlierShare
+		}
 		return boundShare
 	}
 	return unknownShare
@@ -219,13 +228,24 @@ func joinRows(kind plan.JoinKind, left, right float64, keys [][2]stat, share flo
 	pool, found := 1.0, 1.0
 	var lefts, rights []stat
 	for _, key := range keys {
-		l, r := key[0].overlapping(key[1]), key[1].overlapping(key[0])
-		pool *= max(l.domain, r.domain, l.distinct, r.distinct)
-		lefts, rights, found = append(lefts, l), append(rights, r), found*(1-l.nulls)
-		share *= 1 - r.nulls
+		lefts, rights = append(lefts, key[0].overlapping(key[1])), append(rights, key[1].overlapping(key[0]))
+		found, share = found*(1-key[0].nulls), share*(1-key[1].nulls)
 	}
-	if len(keys) > 1 {
-		pool = min(pool, jointPool(lefts, rights))
+	// The keys between one pair of tables are one key of several columns.
+	for i := range keys {
+		var ownLefts, ownRights []stat
+		own, first := 1.0, true
+		for j := range keys {
+			if l, r := lefts[j], rights[j]; l.origin == lefts[i].origin && r.origin == rights[i].origin {
+				ownLefts, ownRights, first = append(ownLefts, l), append(ownRights, r), first && j >= i
+				own *= max(l.domain, r.domain, l.distinct, r.distinct)
+			}
+		}
+		if first && len(ownLefts) > 1 {
+			pool *= min(own, jointPool(ownLefts, ownRights))
+		} else if first {
+			pool *= own
+		}
 	}
 	inner := left * right / pool * share * found
 	rightValues := min(right, combinations(rights, func(st stat) float64 { return st.distinct }, func(o *origin) float64 { return o.rows }))

@@ -113,6 +113,8 @@ type Join struct {
 	Strictness  string
 	Left, Right Node
 	On          []Expr
+	// Prefilters is true if testing the left side's keys while it is read is thought to save work.
+	Prefilters bool
 }
 
 // Grouping is the form of an aggregation.

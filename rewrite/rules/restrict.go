@@ -45,7 +45,7 @@ func (r *rewriter) restrictions(root, target plan.Node, targetKey plan.Col, othe
 				return plan.Swap(root, target, r.restrict(target, targetKey, source))
 			}})
 		}
-		if _, joined := source.node.(*plan.Join); joined && source.node == other && plan.Ordering(other) == nil {
+		if _, shared := other.(*plan.Shared); !shared && source.node == other && plan.Ordering(other) == nil {
 			changes = append(changes, change{reason + ", which are computed once", func() plan.Node {
 				_, reader := r.share("keys", plan.Keep(other, usedOutside(root, other).Pick(other.Columns())))
 				return replaceAll(root, map[plan.Node]plan.Node{other: reader, target: r.restrict(target, targetKey, keySource{reader, source.key})})

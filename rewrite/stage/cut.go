@@ -196,6 +196,17 @@ func (c *cutter) tune(s *Stage, p *printer) {
 	if p.joins {
 		set("query_plan_optimize_join_order_limit", "0")
 		set("query_plan_join_swap_table", "0")
+		if p.prefilters {
+			set("enable_join_runtime_filters_index_analysis", "1")
+		} else {
+			set("enable_join_runtime_filters", "0")
+		}
+	}
+	// Shards on one machine would only take its cores from each other.
+	if threads := c.env.Catalog.Threads; threads > 0 && len(s.Shards) > 1 {
+		if set("max_threads", strconv.Itoa(threads)); threads == 1 && p.joins {
+			set("join_algorithm", "direct,hash")
+		}
 	}
 	if p.mixedKeys {
 		set("allow_suspicious_types_in_group_by", "1")

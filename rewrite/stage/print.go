@@ -21,7 +21,8 @@ type printer struct {
 
 	aliases int
 	scans   []*plan.Scan
-	joins   bool
+	// joins is true if the statement has one, and prefilters if one of them Prefilters.
+	joins, prefilters bool
 	// sets is true if an IN reads a subquery, and indexedSets if a primary key can use one.
 	sets, indexedSets bool
 	// mixedKeys is true if rows are grouped by a Variant or a Dynamic, as they are for DISTINCT.
