@@ -123,18 +123,19 @@ func pushNot(r *rewriter, e plan.Expr) plan.Expr {
 			return inner
 		}
 	}
-	// A string that an enum lacks makes a comparison and its opposite both false.
-	ordered := func(t plan.Type) bool { return t.IsExact() && !t.IsEnum() }
-	if opposite := plan.Negated[call.Name]; opposite != "" && r.allOfType(call.Args, ordered) {
+	if opposite := plan.Negated[call.Name]; opposite != "" && r.alwaysOrdered(call.Args) {
 		return call.Named(opposite)
 	}
 	return nil
 }
 
-// allOfType asks the server only about what is not a whole number's literal.
-func (r *rewriter) allOfType(exprs []plan.Expr, test func(plan.Type) bool) bool {
-	_, typed := plan.Partition(exprs, func(e plan.Expr) bool { _, ok := integers.literal(e); return ok })
-	return plan.All(r.Types(typed...), test)
+// alwaysOrdered reports whether of two values that are not NULL one is always less, or they are equal. That fails
+// for NaN, and for a string that the other side's type cannot hold, which makes every comparison false.
+func (r *rewriter) alwaysOrdered(sides []plan.Expr) bool {
+	numbers, others := plan.Partition(sides, func(e plan.Expr) bool { _, ok := integers.literal(e); return ok })
+	types := r.Types(others...)
+	spelled, rest := plan.Partition(types, plan.Type.IsString)
+	return plan.All(types, plan.Type.IsExact) && (len(spelled) == 0 || len(rest)+len(numbers) == 0)
 }
 
 // exposeColumns compares a column itself, not the Nullable or wider copy that a join or a union made of it.
