@@ -27,7 +27,8 @@ func usersXML(password string) string {
 	xml := "<roles><reader>" + grants("SELECT ON store.*") + "</reader></roles>" +
 		"<profiles><locked><readonly>1</readonly></locked><short><limit>2</limit></short><short_locked><limit>2</limit><readonly>1</readonly></short_locked>" +
 		"<capped><max_result_rows>1</max_result_rows></capped><nulls><join_use_nulls>1</join_use_nulls></nulls>" +
-		"<ends><extremes>1</extremes><max_rows_to_read>500</max_rows_to_read></ends><skips><offset>1</offset></skips><old><enable_analyzer>0</enable_analyzer></old></profiles>" +
+		"<ends><extremes>1</extremes><max_rows_to_read>500</max_rows_to_read></ends><skips><offset>1</offset></skips><old><enable_analyzer>0</enable_analyzer></old>" +
+		"<caching><use_query_cache>1</use_query_cache></caching></profiles>" +
 		"<users><changing><password>" + password + "</password></changing>"
 	for name, body := range map[string]string{
 		"nothing":        grants("SELECT ON store.colours"),
@@ -48,6 +49,7 @@ func usersXML(password string) string {
 		"capped":         "<profile>capped</profile>",
 		"ends":           "<profile>ends</profile>",
 		"skips":          "<profile>skips</profile>",
+		"caching":        "<profile>caching</profile>",
 		"old":            "<profile>old</profile>",
 		"nulls":          "<profile>nulls</profile>",
 	} {
@@ -126,7 +128,7 @@ func TestAccess(t *testing.T) {
 		denied(t, "beneath_only", "SELECT count() FROM everything")
 	})
 	t.Run("profiles", func(t *testing.T) {
-		for _, user := range []string{"user=locked", "user=short", "user=short_locked", "user=ends", "user=skips", "user=old", "compatibility=23.8", "readonly=1", "readonly=2", "readonly=1&limit=2"} {
+		for _, user := range []string{"user=locked", "user=short", "user=short_locked", "user=ends", "user=skips", "user=old", "user=caching&session_id=c", "compatibility=23.8", "readonly=1", "readonly=2", "readonly=1&limit=2"} {
 			agree(t, env, user, join)
 			agree(t, env, user, ids)
 		}

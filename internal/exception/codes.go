@@ -44,6 +44,8 @@ const (
 	AccessDenied            Code = 497
 	AuthenticationFailed    Code = 516
 	ClusterDoesNotExist     Code = 701
+	CachedNondeterministic  Code = 704
+	CachedSystemTable       Code = 719
 	QueryIDInUse            Code = 216
 	TooManyQueries          Code = 202
 	AllConnectionTriesFail  Code = 279
@@ -89,6 +91,8 @@ var names = map[Code]string{
 	AccessDenied:            "ACCESS_DENIED",
 	AuthenticationFailed:    "AUTHENTICATION_FAILED",
 	ClusterDoesNotExist:     "CLUSTER_DOESNT_EXIST",
+	CachedNondeterministic:  "QUERY_CACHE_USED_WITH_NONDETERMINISTIC_FUNCTIONS",
+	CachedSystemTable:       "QUERY_CACHE_USED_WITH_SYSTEM_TABLE",
 	QueryIDInUse:            "QUERY_WITH_SAME_ID_IS_ALREADY_RUNNING",
 	TooManyQueries:          "TOO_MANY_SIMULTANEOUS_QUERIES",
 	AllConnectionTriesFail:  "ALL_CONNECTION_TRIES_FAILED",

@@ -18,6 +18,8 @@ import (
 const (
 	maxAccounts = 4096
 	maxAnswers  = 4096
+	// queryCache is the setting under which a server refuses questions about itself.
+	queryCache = "use_query_cache"
 )
 
 // Ask runs a statement as one user and returns its rows.
@@ -161,6 +163,10 @@ func List(ctx context.Context, ask Ask, expression, from string, settings ...str
 func Value(ctx context.Context, ask Ask, selection string, settings ...string) (string, error) {
 	sql := "SELECT " + selection
 	rows, err := ask(ctx, withSettings(sql, settings))
+	if code := exception.CodeOf(err); code == exception.CachedNondeterministic || code == exception.CachedSystemTable {
+		settings = append(slices.Clip(settings), queryCache+" = 0")
+		rows, err = ask(ctx, withSettings(sql, settings))
+	}
 	if err == nil && len(rows) == 0 {
 		// The user's offset has skipped the row.
 		rows, err = ask(ctx, withSettings(sql, append(slices.Clip(settings), "offset = 0")))

@@ -67,6 +67,10 @@ func (a *Account) Settings(ctx context.Context, given map[string]string) (*Setti
 		for _, line := range lines[1:] {
 			settings.Changed[line[0]] = line[1]
 		}
+		if settings.Changed[queryCache] == "0" {
+			// The question may have turned it off. To take it as on only has stages turn it off too.
+			settings.Changed[queryCache] = "1"
+		}
 		return settings, revealWindow(ctx, a.ask, settings.Changed, presets)
 	})
 }
