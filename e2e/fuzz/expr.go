@@ -139,9 +139,14 @@ func (g *generator) subqueryPredicate(s scope) *fragment {
 func (g *generator) scalar(c class, s scope) *fragment {
 	from, inner := g.table()
 	if g.chance(60) {
-		s = nil
+		return form("(SELECT ? FROM ? WHERE ?)", g.aggregate(c, inner), from, g.correlation(nil, inner))
 	}
-	return form("(SELECT ? FROM ? WHERE ?)", g.aggregate(c, inner), from, g.correlation(s, inner))
+	// A node counts each row once for every outer row with the same values, so repeats must not matter.
+	value := form(pick(g.dice, "min(?)", "max(?)"), g.expr(c, inner, 1))
+	if c == integer && g.chance(40) {
+		value = form(pick(g.dice, "uniqExact(?)", "sum(DISTINCT ?)"), g.column(c, inner))
+	}
+	return form("(SELECT ? FROM ? WHERE ?)", value, from, g.correlation(s, inner))
 }
 
 // correlation is a subquery's condition.
@@ -149,14 +154,20 @@ func (g *generator) correlation(outer, inner scope) *fragment {
 	if len(outer) == 0 || g.chance(10) {
 		return g.predicate(inner, 1).or(form("1"))
 	}
-	terms := []*fragment{form("? = ?", g.key(inner), g.key(outer)).optional()}
-	if c := g.class(); g.chance(30) {
-		terms = append(terms, form("?"+g.comparison()+"?", g.column(c, inner), g.column(c, outer)).optional())
+	c := g.class()
+	key, other := g.key(outer), g.column(c, outer)
+	terms := []*fragment{form("? = ?", g.key(inner), key).optional()}
+	if g.chance(30) {
+		terms = append(terms, form("?"+g.comparison()+"?", g.column(c, inner), other).optional())
 	}
 	if g.chance(40) {
 		terms = append(terms, g.predicate(inner, 1).optional())
 	}
-	return list(pick(g.dice, " AND ", " AND ", " AND ", " OR "), terms...)
+	if g.chance(75) {
+		return list(" AND ", terms...)
+	}
+	// A node finds no row for an outer NULL, even where another branch holds.
+	return form("(?) AND ? IS NOT NULL AND ? IS NOT NULL", list(" OR ", terms...), key, other)
 }
 
 func (g *generator) aggregate(c class, s scope) *fragment {

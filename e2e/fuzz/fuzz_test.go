@@ -46,7 +46,8 @@ const (
 // plainly are the settings with which a node runs a query much as it is written.
 var plainly = map[string][]string{
 	"query_plan_enable_optimizations": {"0"}, "enable_join_runtime_filters": {"0"}, "query_plan_optimize_join_order_limit": {"0"},
-	"query_plan_join_swap_table": {"0"}, "optimize_move_to_prewhere": {"0"}, "join_algorithm": {"hash"},
+	"query_plan_join_swap_table": {"0"}, "optimize_move_to_prewhere": {"0"}, "optimize_group_by_function_keys": {"0"},
+	"optimize_injective_functions_in_group_by": {"0"}, "join_algorithm": {"hash"},
 }
 
 var errorCode = regexp.MustCompile(`Code: \d+`)

@@ -93,6 +93,10 @@ func (p *pipeline) aggregate(sel *syntax.Select, sets [][]plan.Expr) {
 	agg.Input, p.lifted = p.node, nil
 	p.node = agg
 	p.checkGrouped(agg)
+	if p.ansi && agg.Grouping == plan.Sets && !agg.Totals && len(agg.Aggs) == 0 {
+		// With no aggregate at all, a node loses the row of the empty set.
+		agg.Having = plan.Fn("greaterOrEquals", plan.Agg("count"), plan.Int(0))
+	}
 	if agg.Totals && p.having != nil {
 		agg.Having, p.having = plan.And(p.finishCond(p.having)...), nil
 	}

@@ -155,13 +155,30 @@ func (s *scope) roundAwayFromZero(call *plan.Call) plan.Expr {
 // mixedNumbers makes decimals floats where a choice is between both, as the two have no common type.
 func (s *scope) mixedNumbers(call *plan.Call) plan.Expr {
 	types := s.env.Types(call.Args...)
-	if !slices.ContainsFunc(types, plan.Type.IsFloat) || !slices.ContainsFunc(types, plan.Type.IsDecimal) {
+	if !slices.ContainsFunc(types, plan.Type.IsDecimal) {
 		return call
 	}
 	if exact := plan.Map(call.Args, s.exactLiteral); !slices.ContainsFunc(s.env.Types(exact...), plan.Type.IsFloat) {
-		return call.With(exact...)
+		return call.With(s.atOneScale(exact)...)
 	}
 	return call.With(plan.Map(call.Args, s.asFloat)...)
+}
+
+// atOneScale gives the decimals among the values one type, as the server cannot always choose between different scales.
+func (s *scope) atOneScale(values []plan.Expr) []plan.Expr {
+	types := s.env.Types(values...)
+	decimals, _ := plan.Partition(plan.Map(types, plan.Type.Base), plan.Type.IsDecimal)
+	common := s.env.CommonType(decimals)
+	for i, t := range types {
+		switch {
+		case !t.IsDecimal():
+		case t.IsNullable():
+			values[i] = s.env.Convert(values[i], common.Nullable())
+		default:
+			values[i] = s.env.Convert(values[i], common)
+		}
+	}
+	return values
 }
 
 // commonType is the server's, except that standard SQL has one for decimals and floats too.

@@ -39,7 +39,7 @@ func (s *scope) expr(e syntax.Expr) plan.Expr {
 	case *syntax.Lambda:
 		return s.lambda(e)
 	case *syntax.Subquery:
-		return s.subquery(e.Query, plan.Scalar)
+		return s.repeatable(e.Query, plan.Scalar)
 	case *syntax.Quantified:
 		return s.quantified(e)
 	case *syntax.Call:
@@ -119,7 +119,7 @@ func (s *scope) call(call *syntax.Call) plan.Expr {
 		return s.in(inFunctions[name], call.Args[0], call.Args[1])
 	case name == "exists":
 		if sub, ok := call.Args[0].(*syntax.Subquery); ok {
-			return s.subquery(sub.Query, plan.Exists)
+			return s.repeatable(sub.Query, plan.Exists)
 		}
 	case name == "untuple":
 		plan.Refuse("it calls untuple")

@@ -29,6 +29,9 @@ type scope struct {
 	resolving []string
 	lambdas   []map[string]plan.Expr
 	named     []syntax.NamedWindow
+	// grouped is true for the clauses after WHERE of a SELECT with GROUP BY. subqueries holds theirs.
+	grouped    bool
+	subqueries []boundSubquery
 
 	sources []*source
 	// using holds the merged columns of USING, which come before any table's own.

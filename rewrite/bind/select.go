@@ -32,6 +32,7 @@ func (s *scope) selectQuery(sel *syntax.Select) relation {
 	p := &pipeline{scope: s, node: s.from(sel.From, sel.Prewhere)}
 	s.bound = nil // Joins have changed what the columns are.
 	where := s.expr(sel.Where)
+	s.grouped = sel.GroupBy != nil
 	p.bindLater(sel)
 	sets := p.groupKeys(sel.GroupBy)
 

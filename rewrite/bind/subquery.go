@@ -1,6 +1,10 @@
 package bind
 
 import (
+	"reflect"
+	"slices"
+	"strings"
+
 	"shardwise/rewrite/plan"
 	"shardwise/rewrite/syntax"
 )
@@ -25,18 +29,76 @@ func (s *scope) subquery(query syntax.Query, kind plan.SubqueryKind) *plan.Subqu
 }
 
 func (s *scope) in(name string, left, right syntax.Expr) plan.Expr {
+	value, set := s.expr(left), s.valueSet(right)
 	if s.nullIn {
-		name = map[string]string{"in": "nullIn", "notIn": "notNullIn", "nullIn": name, "notNullIn": name}[name]
-	}
-	value := s.expr(left)
-	if query := s.setQuery(right); query != nil {
-		return plan.Fn(name, value, s.subquery(query, plan.Set))
-	}
-	set := s.expr(right)
-	if sub, ok := set.(*plan.Subquery); ok && sub.Kind == plan.Scalar {
-		set = &plan.Subquery{Kind: plan.Set, Plan: sub.Plan, Cols: sub.Cols}
+		return s.inWithNulls(strings.HasPrefix(name, "not"), value, set)
 	}
 	return plan.Fn(name, value, set)
+}
+
+func (s *scope) valueSet(e syntax.Expr) plan.Expr {
+	if query := s.setQuery(e); query != nil {
+		return s.repeatable(query, plan.Set)
+	}
+	set := s.expr(e)
+	if sub, ok := set.(*plan.Subquery); ok && sub.Kind == plan.Scalar {
+		return &plan.Subquery{Kind: plan.Set, Plan: sub.Plan, Cols: sub.Cols}
+	}
+	return set
+}
+
+// inWithNulls is IN under transform_null_in. Stages run without that setting, so their sets hold no NULL.
+func (s *scope) inWithNulls(negated bool, value, set plan.Expr) plan.Expr {
+	mayBeNull := func(exprs ...plan.Expr) bool {
+		return slices.ContainsFunc(s.env.Types(exprs...), func(t plan.Type) bool { return strings.Contains(string(t), "Nullable(") })
+	}
+	rows, isQuery := set.(*plan.Subquery)
+	members := []plan.Expr{set}
+	if isQuery {
+		members = plan.Exprs(rows.Cols)
+	}
+	var found plan.Expr = plan.Fn("nullIn", value, set)
+	if mayBeNull(value) && mayBeNull(members...) {
+		items, _ := plan.ListItems(set)
+		var hasNull plan.Expr
+		switch {
+		case s.env.Type(value).IsTuple() || !s.env.Type(value).IsNullable():
+			plan.Refuse("transform_null_in matches NULLs within tuples or arrays")
+		case isQuery:
+			copied, rename := s.env.Copy(rows.Plan)
+			hasNull = &plan.Subquery{Kind: plan.Exists, Plan: plan.Where(copied, plan.Fn("isNull", rename(rows.Cols[0])))}
+		case plan.Has(items, plan.Null):
+			hasNull = plan.True
+		default:
+			plan.Refuse("transform_null_in meets a set that may hold NULL")
+		}
+		found = plan.Fn("or", found, plan.Fn("and", plan.Fn("isNull", value), hasNull))
+	}
+	if negated {
+		return plan.Fn("not", found)
+	}
+	return found
+}
+
+// boundSubquery is a subquery of a grouped SELECT.
+type boundSubquery struct {
+	text  syntax.Query
+	bound *plan.Subquery
+}
+
+// repeatable binds a subquery once however often a grouped SELECT repeats it, so that a key is known again in the select list.
+func (s *scope) repeatable(query syntax.Query, kind plan.SubqueryKind) *plan.Subquery {
+	if !s.grouped || len(s.lambdas) > 0 {
+		return s.subquery(query, kind)
+	}
+	for _, known := range s.subqueries {
+		if known.bound.Kind == kind && reflect.DeepEqual(known.text, query) {
+			return known.bound
+		}
+	}
+	bound := s.subquery(query, kind)
+	s.subqueries = append(s.subqueries, boundSubquery{query, bound})
+	return bound
 }
 
 // setQuery returns the query on the right of IN, which may be just a table's name.

@@ -119,12 +119,20 @@ func (f *fencer) table(ref syntax.Reference, table *catalog.Table, named map[str
 	if reader.Site == stage.OnHome && !f.gatherAll {
 		return replacement
 	}
-	input := stage.Input{From: reader.ID, Table: fmt.Sprintf("_fenced_input_%d", reader.ID+1), Mode: stage.Gather}
-	f.stages, f.inputs = append(f.stages, reader), append(f.inputs, input)
-	if replacement.SQL = "(SELECT * FROM " + input.Table + ")"; f.probing {
+	if replacement.SQL = "(SELECT * FROM " + f.gather(reader) + ")"; f.probing {
 		replacement.SQL = standIn(columns)
 	}
 	return replacement
+}
+
+// gather returns the table that holds a stage's rows. Equal stages share one, so that equal texts stay equal, as GROUP BY needs.
+func (f *fencer) gather(reader *stage.Stage) string {
+	i := slices.IndexFunc(f.stages, func(s *stage.Stage) bool { return s.SQL == reader.SQL })
+	if i < 0 {
+		i, f.stages = reader.ID, append(f.stages, reader)
+		f.inputs = append(f.inputs, stage.Input{From: i, Table: fmt.Sprintf("_fenced_input_%d", i+1), Mode: stage.Gather})
+	}
+	return f.inputs[i].Table
 }
 
 // columns returns those that the query may read, and the names of those among them that * does not show.

@@ -143,3 +143,9 @@ SELECT a.name, b.name FROM grades a LEFT JOIN grades b ON b.low = a.low + 100
 -- name: unsharded/no-table
 SELECT 1 / 0, 2 IN (1, NULL)
 -- want: NULL NULL
+-- name: number/choice-between-scales
+SELECT id, pay - coalesce(pay, 0.0), coalesce(pay, 0.125) FROM staff WHERE id IN (2, 3)
+-- want: 2 0 250.5; 3 NULL 0.125
+-- name: padding/rollup-without-aggregates
+SELECT name FROM teams GROUP BY ROLLUP (name)
+-- want: red; green; blue; NULL

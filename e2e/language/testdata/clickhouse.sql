@@ -158,3 +158,7 @@ SELECT a.id, p.id FROM (SELECT 1 AS one, id FROM refunds_all) AS a ASOF LEFT JOI
 SELECT max(id) FROM users_all WHERE id > 9999 GROUP BY 'all'
 -- name: correlated/integer-against-float
 SELECT count() FROM products_all AS p WHERE EXISTS (SELECT 1 FROM users_all AS u WHERE u.score = toInt64(p.id))
+-- name: operator/subquery-in-key
+SELECT id IN (SELECT order_id FROM refunds_all) AS refunded, count() FROM orders_all GROUP BY id IN (SELECT order_id FROM refunds_all)
+-- name: operator/null-is-in-a-set
+SELECT countIf(age IN (20, NULL)), countIf(age NOT IN (20, 21)), countIf(age IN (SELECT parent_id FROM products_all)), countIf(age NOT IN (SELECT parent_id FROM products_all WHERE id > 9)) FROM users_all SETTINGS transform_null_in = 1
