@@ -140,7 +140,10 @@ func (e estimate) selectivity(cond plan.Expr) float64 {
 		}
 		return 1 / max(e.exprStat(call.Args[0]).distinct, e.exprStat(call.Args[1]).distinct, 1)
 	case "less", "greater", "lessOrEquals", "greaterOrEquals":
-		if subject, _, limit, ok := plan.Compared(call); ok && e.exprStat(subject).aggregated && !plan.Equal(limit, plan.False) {
+		if subject, _, limit, ok := plan.Compared(call); ok && e.exprStat(subject).aggregated {
+			if value, known := evaluate(limit, false); known && value == 0 {
+				return 1 - outlierShare
+			}
 			return outlierShare
 		}
 		return boundShare
@@ -162,6 +165,9 @@ func (e estimate) inShare(in *plan.Call) float64 {
 
 // shareOf is the share of rows that have a value.
 func (st stat) shareOf(value plan.Expr) float64 {
+	if st.aggregated {
+		return unknownShare
+	}
 	rest, values := 1-st.nulls, st.distinct
 	if literal, ok := value.(*plan.Const); ok && st.stored != nil && st.domain >= st.stored.Distinct {
 		text := literal.SQL

@@ -146,8 +146,11 @@ func (env *Env) splitAggregate(call *Call, merged func(*Call, func(Col) *Call) C
 		return merged(call, by(base))
 	case "avg/", "avg/If", "avg/OrNull", "avg/OrNullIf", "avg/IfOrNull":
 		if t := env.Type(call.Args[0]); t.IsInteger() || t.IsFloat() || t.IsDecimal() {
-			count := "count" + strings.ReplaceAll(form, "OrNull", "")
-			return Fn("divide", Fn("toFloat64", merged(call.Named("sum"+form), by("sum"))), merged(call.Named(count), by("sum")))
+			count := call.Named("count" + strings.ReplaceAll(form, "OrNull", ""))
+			if !t.IsNullable() {
+				count = count.With(call.Args[1:]...)
+			}
+			return Fn("divide", Fn("toFloat64", merged(call.Named("sum"+form), by("sum"))), merged(count, by("sum")))
 		}
 	}
 	return env.splitByState(call, merged)

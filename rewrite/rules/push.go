@@ -55,6 +55,10 @@ func (r *rewriter) push(n plan.Node, conds []plan.Expr) plan.Node {
 	down, kept := r.movable(conds, name, func(cond plan.Expr) bool {
 		return passing != nil && plan.Reads(cond).Within(passing) && r.CannotFail(cond) && (!grouped || r.readsExact(cond))
 	})
+	if grouped && r.enabled(pushFilters) {
+		implied, _ := plan.Partition(r.deriveFromOr(kept, passing), r.readsExact)
+		down = append(down, implied...)
+	}
 	return plan.Where(plan.WithInputs(n, r.push(inputs[0], down)), kept...)
 }
 

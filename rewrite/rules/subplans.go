@@ -42,8 +42,10 @@ func Shareable(env *plan.Env, root plan.Node, disabled []string) []int {
 // The results get new ids, as other candidate plans may still read the old ones.
 func (r *rewriter) withSubplans(root plan.Node, need plan.ColSet, rewrite func(plan.Node, plan.ColSet) plan.Node) plan.Node {
 	pending, done := map[int]plan.ColSet{}, map[int]plan.Node{}
+	demands := demands{}
 	process := func(n plan.Node, need plan.ColSet) plan.Node {
 		n = rewrite(n, need)
+		r.noteDemands(demands, n, nil)
 		plan.Walk(n, func(n plan.Node) {
 			if reader, ok := n.(*plan.Shared); ok {
 				pending[reader.ID] = pending[reader.ID].Union(plan.SetOf(reader.Source...))
@@ -54,7 +56,7 @@ func (r *rewriter) withSubplans(root plan.Node, need plan.ColSet, rewrite func(p
 	root = process(root, need)
 	for len(pending) > 0 {
 		id := slices.Max(slices.Collect(maps.Keys(pending)))
-		done[id] = process(r.Env.Shared(id).Plan, pending[id])
+		done[id] = process(r.filterShared(r.Env.Shared(id), demands[id]), pending[id])
 		delete(pending, id)
 	}
 	renumbered := map[int]int{}
@@ -79,4 +81,34 @@ func (r *rewriter) share(name string, n plan.Node) (int, *plan.Shared) {
 	copied, rename := r.Copy(n)
 	id := r.Share(plan.Subplan{Name: name, Plan: copied, Once: true})
 	return id, &plan.Shared{ID: id, Cols: n.Columns(), Source: plan.Map(n.Columns(), rename)}
+}
+
+// demands holds, by subplan, what each of its readers asks of a row.
+type demands map[int][]plan.Expr
+
+func (r *rewriter) noteDemands(all demands, n plan.Node, conds []plan.Expr) {
+	if reader, ok := n.(*plan.Shared); ok {
+		safe, _ := plan.Partition(conds, func(cond plan.Expr) bool { return r.CannotFail(cond) && !plan.HasSubquery(cond) })
+		all[reader.ID] = append(all[reader.ID], plan.Substitute(plan.And(safe...), plan.Renaming(reader.Cols, reader.Source)))
+	}
+	for _, sub := range plan.Subqueries(n) {
+		r.noteDemands(all, sub.Plan, nil)
+	}
+	if filter, ok := n.(*plan.Filter); ok && !plan.NeedsAllRows(n) {
+		r.noteDemands(all, filter.Input, filter.Conds)
+		return
+	}
+	for _, input := range plan.Inputs(n) {
+		r.noteDemands(all, input, nil)
+	}
+}
+
+// filterShared leaves out of a subplan the rows that none of its readers wants.
+func (r *rewriter) filterShared(sub plan.Subplan, wanted []plan.Expr) plan.Node {
+	if slices.Contains(wanted, plan.Expr(plan.True)) || !r.enabled(pushFilters) {
+		return sub.Plan
+	}
+	either := plan.Or(plan.Unique(wanted)...)
+	r.fired(pushFilters, "the readers of "+sub.Name+" want only "+r.show(either))
+	return plan.Where(sub.Plan, plan.Conjuncts(either)...)
 }
