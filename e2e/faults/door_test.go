@@ -5,17 +5,15 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"reflect"
 	"strings"
 
-	"github.com/ClickHouse/clickhouse-go/v2"
+	"shardwise/internal/native"
 )
 
 // door is one client's way to a proxy or a node.
 type door interface {
 	// query also reports whether any of the result had arrived before an error.
 	query(ctx context.Context, sql string) (rows []string, begun bool, err error)
-	exec(ctx context.Context, sql string) error
 	close()
 }
 
@@ -45,43 +43,55 @@ func (d httpDoor) query(ctx context.Context, sql string) ([]string, bool, error)
 	return strings.Split(string(body), "\n"), true, err
 }
 
-func (d httpDoor) exec(ctx context.Context, sql string) error {
-	_, _, err := d.query(ctx, sql)
-	return err
-}
-
 func (d httpDoor) close() { d.client.CloseIdleConnections() }
 
-type nativeDoor struct{ conn clickhouse.Conn }
-
-func newNativeDoor(address string) door {
-	conn, _ := clickhouse.Open(&clickhouse.Options{Addr: []string{address}, Auth: clickhouse.Auth{Database: database}}) // It dials only when used.
-	return nativeDoor{conn}
+// nativeDoor reads packets itself, since a driver may drop the rows that arrive together with an error.
+type nativeDoor struct {
+	address string
+	conn    *native.Conn
 }
 
-func (d nativeDoor) query(ctx context.Context, sql string) (lines []string, begun bool, err error) {
-	rows, err := d.conn.Query(ctx, sql)
-	if err != nil {
-		return nil, false, err
-	}
-	defer func() { _ = rows.Close() }()
-	var cells []any
-	for _, column := range rows.ColumnTypes() {
-		cells = append(cells, reflect.New(column.ScanType()).Interface())
-	}
-	for rows.Next() {
-		if err := rows.Scan(cells...); err != nil {
+func newNativeDoor(address string) door { return &nativeDoor{address: address} }
+
+func (d *nativeDoor) query(ctx context.Context, sql string) (rows []string, begun bool, err error) {
+	if d.conn == nil || !d.conn.Alive() {
+		d.close()
+		if d.conn, err = native.Dial(ctx, native.Options{Address: d.address, Database: database}); err != nil {
 			return nil, false, err
 		}
-		var line []byte
-		for _, cell := range cells {
-			line = fmt.Append(line, reflect.ValueOf(cell).Elem(), "\t")
-		}
-		lines = append(lines, string(line))
 	}
-	return lines, len(lines) > 0, rows.Err()
+	err = d.conn.Do(ctx, &native.Query{SQL: sql}, func(packet native.Packet) error {
+		if packet.Kind != native.Data || packet.Block.Rows == 0 {
+			return nil
+		}
+		more, err := rowsOf(packet.Block)
+		rows = append(rows, more...)
+		return err
+	})
+	return rows, len(rows) > 0, err
 }
 
-func (d nativeDoor) exec(ctx context.Context, sql string) error { return d.conn.Exec(ctx, sql) }
+// rowsOf spells rows of integers and strings as their bytes.
+func rowsOf(block *native.Block) ([]string, error) {
+	indexed, err := native.Index(block)
+	if err != nil {
+		return nil, err
+	}
+	rows := make([]string, block.Rows)
+	for column := range block.Columns {
+		cells, err := indexed.Key(column)
+		if err != nil {
+			return nil, err
+		}
+		for row := range rows {
+			rows[row] += string(cells.Value(row)) + "\t"
+		}
+	}
+	return rows, nil
+}
 
-func (d nativeDoor) close() { _ = d.conn.Close() }
+func (d *nativeDoor) close() {
+	if d.conn != nil {
+		_ = d.conn.Close()
+	}
+}

@@ -78,7 +78,7 @@ func TestFaults(t *testing.T) {
 		sending.Go(func() {
 			random := rand.New(rand.NewPCG(*seed, i))
 			doors := []door{newHTTPDoor(proxy.URL()), newNativeDoor(proxy.NativeAddr())}
-			for (sent.Load() < int64(*queries) || !faults.allSeen()) {
+			for sent.Load() < int64(*queries) || !faults.allSeen() {
 				load.send(random, doors, sent.Add(1))
 			}
 			for _, d := range doors {

@@ -110,11 +110,11 @@ func (l *load) read(ctx context.Context, d door, kind int, r read) {
 }
 
 func (l *load) write(ctx context.Context, d door, entry int64, planned bool) {
-	sql := fmt.Sprintf("INSERT INTO journal VALUES (%d, 40000)", entry)
+	sql := fmt.Sprintf("INSERT INTO journal SELECT %d, 40000", entry)
 	if planned {
 		sql = fmt.Sprintf("INSERT INTO journal SELECT %d, count() FROM events WHERE person IN (SELECT id FROM people)", entry)
 	}
-	err := d.exec(ctx, sql)
+	_, _, err := d.query(ctx, sql)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.entries[entry] = err == nil; err != nil {
