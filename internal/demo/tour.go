@@ -3,7 +3,6 @@ package demo
 import (
 	"context"
 	"fmt"
-	"math"
 	"net/url"
 	"regexp"
 	"strings"
@@ -26,54 +25,64 @@ const runs = 10
 
 var errorName = regexp.MustCompile(`\(([A-Z_]{6,})\)`)
 
+// contender is one way to have the join answered.
+type contender struct {
+	name, endpoint, settings string
+
+	rows    string
+	fastest time.Duration
+	err     error
+}
+
 // showJoin gives the join's answer, its stages, and its time beside the Distributed engine's.
 func showJoin(ctx context.Context, proxyURL, nodeURL string) (string, error) {
-	rows, elapsed, err := fastest(ctx, proxyURL, join)
-	if err != nil {
-		return "", err
+	ours := &contender{name: "Shardwise", endpoint: proxyURL}
+	all := []*contender{
+		ours,
+		{name: "Distributed engine, as it comes", endpoint: nodeURL},
+		{name: "Distributed engine, GLOBAL joins", endpoint: nodeURL, settings: " SETTINGS distributed_product_mode = 'global', prefer_global_in_and_join = 1"},
+	}
+	for range runs { // in turns, so that noise hits them alike
+		for _, c := range all {
+			c.run(ctx)
+		}
+	}
+	if ours.err != nil {
+		return "", ours.err
 	}
 	stages, err := testcluster.Post(ctx, proxyURL, "EXPLAIN SHARDS "+join, params("TSVRaw"))
 	if err != nil {
 		return "", err
 	}
 	var b strings.Builder
-	fmt.Fprintf(&b, "\n%s\n\n%s\nEXPLAIN SHARDS:\n\n%s\nThe fastest of %d runs:\n\n", join, rows, stages.Body, runs)
-	const line = "  %-36s %s\n"
-	fmt.Fprintf(&b, line, "Shardwise", milliseconds(elapsed))
-	for _, rival := range []struct{ name, settings string }{
-		{"Distributed engine, as it comes", ""},
-		{"Distributed engine, GLOBAL joins", " SETTINGS distributed_product_mode = 'global', prefer_global_in_and_join = 1"},
-	} {
-		theirs, elapsed, err := fastest(ctx, nodeURL, join+rival.settings)
-		verdict := milliseconds(elapsed)
+	fmt.Fprintf(&b, "\n%s\n\n%s\nEXPLAIN SHARDS:\n\n%s\nThe fastest of %d runs:\n\n", join, ours.rows, stages.Body, runs)
+	for _, c := range all {
+		verdict := fmt.Sprintf("%.1f ms", c.fastest.Seconds()*1000)
 		switch {
-		case err != nil && errorName.MatchString(err.Error()):
-			verdict = "refuses it " + errorName.FindString(err.Error())
-		case err != nil:
-			return "", err
-		case theirs != rows:
+		case c.err != nil && errorName.MatchString(c.err.Error()):
+			verdict = "refuses it " + errorName.FindString(c.err.Error())
+		case c.err != nil:
+			return "", c.err
+		case c.rows != ours.rows:
 			verdict += ", with another answer"
 		}
-		fmt.Fprintf(&b, line, rival.name, verdict)
+		fmt.Fprintf(&b, "  %-36s %s\n", c.name, verdict)
 	}
 	return b.String(), nil
 }
 
-func fastest(ctx context.Context, endpoint, sql string) (rows string, best time.Duration, err error) {
-	best = math.MaxInt64
-	for range runs {
-		start := time.Now()
-		response, err := testcluster.Post(ctx, endpoint, sql, params("PrettyCompactNoEscapesMonoBlock"))
-		if err != nil {
-			return "", 0, err
-		}
-		rows, best = response.Body, min(best, time.Since(start))
+func (c *contender) run(ctx context.Context) {
+	if c.err != nil {
+		return
 	}
-	return rows, best, nil
+	start := time.Now()
+	response, err := testcluster.Post(ctx, c.endpoint, join+c.settings, params("PrettyCompactNoEscapesMonoBlock"))
+	if elapsed := time.Since(start); c.fastest == 0 || elapsed < c.fastest {
+		c.fastest = elapsed
+	}
+	c.rows, c.err = response.Body, err
 }
 
 func params(format string) url.Values {
 	return url.Values{"database": {shop.Database}, "default_format": {format}}
 }
-
-func milliseconds(d time.Duration) string { return fmt.Sprintf("%.1f ms", d.Seconds()*1000) }

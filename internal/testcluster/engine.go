@@ -152,6 +152,7 @@ func barOptions(progress io.Writer, description string) []progressbar.Option {
 		progressbar.OptionSetDescription(description),
 		progressbar.OptionThrottle(200 * time.Millisecond),
 		progressbar.OptionSetSpinnerChangeInterval(200 * time.Millisecond),
+		progressbar.OptionSetRenderBlankState(true),
 		progressbar.OptionClearOnFinish(),
 	}
 }
