@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"shardwise/e2e"
 	"shardwise/internal/answer"
@@ -50,11 +51,29 @@ func testStates(t *testing.T, env *e2e.Env) {
 	p := open(t, env, native.Options{})
 	p.same("SET max_threads = 3")
 	for _, sql := range []string{"SELECT uniqExactState(number) FROM numbers(100000)", "SELECT uniqExactState(i.qty)" + joined} {
-		if err := skipStates(t.Context(), p.proxy, sql); err != nil {
+		beginStates(t, p.proxy, sql)
+		if err := skipStates(t, p.proxy, lastBlock); err != nil {
 			t.Fatal(err)
 		}
 		p.same("SELECT count(), getSetting('max_threads') FROM orders_all")
 	}
+
+	hasty := env.WithProxy(t, "user_defaults: {limits: {max_run_time: 1s}}")
+	const endless = "SELECT initializeAggregation('sumState', number + sleepEachRow(" + slowMark + ")) FROM system.numbers SETTINGS max_block_size = 1"
+	beginStates(t, p.proxy, endless)
+	if err := p.proxy.Cancel(); err != nil {
+		t.Fatal(err)
+	}
+	awaitRunning(t, env, slowMark, false)
+	if err := skipStates(t, p.proxy, ""); err != nil {
+		t.Error(err)
+	}
+	p.same("SELECT getSetting('max_threads')")
+	limited := open(t, hasty, native.Options{}).proxy
+	if beginStates(t, limited, endless); skipStates(t, limited, lastBlock) == nil {
+		t.Error("states that were cut short ended like a whole answer")
+	}
+	awaitRunning(t, env, slowMark, false)
 
 	guarded := env.WithProxy(t, "rules: [{match: {statements: [ddl]}, refuse: no}]")
 	if _, err := env.Expected(t.Context(), fmt.Sprintf(write, guarded.NativeAddr), nil); err == nil || !strings.Contains(err.Error(), "HTTP only") {
@@ -62,21 +81,31 @@ func testStates(t *testing.T, env *e2e.Env) {
 	}
 }
 
-// skipStates reads an answer of raw states up to its end: a block of no columns, some reports, and the last packet.
-func skipStates(ctx context.Context, conn *native.Conn, sql string) error {
-	if _, err := run(ctx, conn, native.Query{SQL: sql}); !errors.Is(err, native.ErrOpaque) {
-		return fmt.Errorf("%s gave no states: %w", sql, err)
+// lastBlock, which has no columns, comes shortly before the end of an answer that was not cancelled.
+const lastBlock = "\x01\x00\x01\x00\x02\xff\xff\xff\xff\x00\x00\x00"
+
+func beginStates(t *testing.T, conn *native.Conn, sql string) {
+	t.Helper()
+	if _, err := run(t.Context(), conn, native.Query{SQL: sql}); !errors.Is(err, native.ErrOpaque) {
+		t.Fatalf("%s gave no states: %v", sql, err)
 	}
-	ctx, stop := context.WithCancel(ctx)
+}
+
+// skipStates reads raw states up to the end of the answer, which comes after the mark.
+func skipStates(t *testing.T, conn *native.Conn, mark string) error {
+	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
 	defer stop()
 	var all []byte
-	return conn.Splice(ctx, func(data []byte) error {
-		all = append(all, data...)
-		if bytes.Contains(all, []byte("\x01\x00\x01\x00\x02\xff\xff\xff\xff\x00\x00\x00")) && all[len(all)-1] == byte(native.EndOfStream) {
+	err := conn.Splice(ctx, func(data []byte) error {
+		if all = append(all, data...); bytes.Contains(all, []byte(mark)) && all[len(all)-1] == byte(native.EndOfStream) {
 			stop()
 		}
 		return nil
 	})
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		t.Fatalf("the answer has not ended: %q", all[max(len(all)-99, 0):])
+	}
+	return err
 }
 
 func testOtherServers(t *testing.T, env *e2e.Env) {
