@@ -161,7 +161,8 @@ func (g *generator) correlation(outer, inner scope) *fragment {
 		terms = append(terms, form("?"+g.comparison()+"?", g.column(c, inner), other).optional())
 	}
 	if g.chance(40) {
-		terms = append(terms, g.predicate(inner, 1).optional())
+		// If a term is always false a node drops the correlation, and no rows then give a default in place of NULL.
+		terms = append(terms, form("(? OR ? = 3)", g.predicate(inner, 1), g.key(inner)).optional())
 	}
 	if g.chance(75) {
 		return list(" AND ", terms...)

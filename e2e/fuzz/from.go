@@ -60,8 +60,11 @@ func (g *generator) join(left scope, isFirst bool) (*fragment, scope) {
 		return form(pick(g.dice, "CROSS JOIN ?", ", ?"), table), both
 	case n < 3:
 		return form(pick(g.dice, "LEFT SEMI", "LEFT ANTI")+" JOIN ? ON ?", table, g.condition(equal, left, right)), left
+	case n == 3 && g.chance(50):
+		// With an OR a node loses rows here, and which ones depends on their order.
+		return form("RIGHT SEMI JOIN ? ON ?", table, equal), right
 	case n == 3:
-		return form(pick(g.dice, "RIGHT SEMI", "RIGHT ANTI")+" JOIN ? ON ?", table, g.condition(equal, left, right)), right
+		return form("RIGHT ANTI JOIN ? ON ?", table, g.condition(equal, left, right)), right
 	case n == 4:
 		return form("ANY LEFT JOIN ? ON ?", table, equal), slices.Concat(left, keys(rightKey))
 	case n == 5 && g.chance(50):

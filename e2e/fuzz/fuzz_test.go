@@ -185,7 +185,9 @@ func TestAgainstOneNode(t *testing.T) {
 			case o.verdict == unstable:
 				t.Logf("-seed %d: %s: %s", n, o.verdict, o.Case)
 			}
-			n++
+			if n++; n%1000 == 0 {
+				t.Log("up to seed", n, counts)
+			}
 		}
 	}
 	t.Log(counts)

@@ -110,6 +110,8 @@ func (p *pipeline) realKeys(agg *plan.Aggregate, keys []plan.Expr) []plan.Expr {
 		return keys
 	case agg.Grouping != plan.Plain:
 		plan.Refuse("%s has a constant key", string(agg.Grouping))
+	case agg.Totals:
+		plan.Refuse("it has totals and a constant key")
 	case len(real) == 0:
 		return constant[:1]
 	}

@@ -67,7 +67,7 @@ func (s *scope) join(left plan.Node, clause *syntax.Join) plan.Node {
 		if plan.Volatile(on) || plan.Contains(on, func(e plan.Expr) bool { _, ok := plan.IsCall(e, "arrayJoin"); return ok }) {
 			plan.Refuse("ON calls arrayJoin or a random function")
 		}
-		join.On = s.finishCond(on)
+		join.On = plan.Map(s.finishCond(on), s.env.AsJoinCondition)
 	}
 	if join.PadsLeft() {
 		join.Left = s.asColumns(join.Left, leftSources, s.using, s.joinNulls)

@@ -191,7 +191,8 @@ func (s *Search) tryJoin(g *group, p *pairing, l, r *option, out spread) {
 		on, after := conds()
 		_, bind := s.subqueries(nil, false)
 		join := plan.MapSubqueries(s.keyed(&plan.Join{Kind: kind, Strictness: strictness, Left: l.plan(), Right: r.plan(), On: on}), bind).(*plan.Join)
-		if mirrored {
+		// A node's right semi join loses rows when its keys are in the branches of an OR.
+		if mirrored && (kind != plan.Semi || len(plan.Disjuncts(plan.And(join.On...))) == 1) {
 			join = mirror(join)
 		}
 		if join.Prefilters = prefilters; len(after) == 0 {

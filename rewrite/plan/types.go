@@ -114,8 +114,11 @@ func (env *Env) Joinable(key KeyPair) bool {
 // AsJoinCondition restates an equality whose sides have no common type, which a filter takes and a join does not.
 // Integers are widened. Any other pair is hidden from the join, which then has no such key.
 func (env *Env) AsJoinCondition(cond Expr) Expr {
+	if _, ok := IsCall(cond, "and", "or"); ok {
+		return MapOperands(cond, env.AsJoinCondition)
+	}
 	call, ok := IsCall(cond, "equals", "isNotDistinctFrom")
-	if !ok || Reads(call.Args[0]).Empty() || Reads(call.Args[1]).Empty() || env.Joinable(KeyPair{call.Args[0], call.Args[1]}) {
+	if !ok || InLambda(call) || Reads(call.Args[0]).Empty() || Reads(call.Args[1]).Empty() || env.Joinable(KeyPair{call.Args[0], call.Args[1]}) {
 		return cond
 	}
 	types := env.Types(call.Args...)

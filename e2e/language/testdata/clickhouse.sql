@@ -162,3 +162,5 @@ SELECT count() FROM products_all AS p WHERE EXISTS (SELECT 1 FROM users_all AS u
 SELECT id IN (SELECT order_id FROM refunds_all) AS refunded, count() FROM orders_all GROUP BY id IN (SELECT order_id FROM refunds_all)
 -- name: operator/null-is-in-a-set
 SELECT countIf(age IN (20, NULL)), countIf(age NOT IN (20, 21)), countIf(age IN (SELECT parent_id FROM products_all)), countIf(age NOT IN (SELECT parent_id FROM products_all WHERE id > 9)) FROM users_all SETTINGS transform_null_in = 1
+-- name: correlated/keys-under-or
+SELECT count() FROM products_all AS p WHERE p.id < 40 AND EXISTS (SELECT 1 FROM items_all AS i WHERE i.product_id = p.id OR i.price = p.price)
