@@ -158,13 +158,18 @@ func growingCall(e plan.Expr) *plan.Call {
 	return nil
 }
 
-// weight counts aggregates in units of a sum.
+// weight counts aggregates, with what they compute from each row, in units of a sum.
 func weight(aggs []plan.Item) int {
 	total := len(aggs)
 	for _, agg := range aggs {
 		if growingCall(agg.Expr) != nil {
 			total += 8
 		}
+		plan.Contains(agg.Expr, func(e plan.Expr) bool {
+			call, ok := e.(*plan.Call)
+			total += count(ok && !call.Aggregate && call.Name != "toNullable")
+			return false
+		})
 	}
 	return total
 }

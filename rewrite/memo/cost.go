@@ -16,11 +16,11 @@ const (
 	operatorCost = 0.3e6
 	// proofCost is for confirming a table's placement on one shard.
 	proofCost = 0.1e6
-	// lonePenalty marks up work on one node, which the other shards cannot share.
-	lonePenalty = 1.5
+	// crowdedPenalty marks up work on one node if the shards share a machine, whose cores that node can then use in part.
+	crowdedPenalty = 1.5
 	// futureCost is what a row is expected to cost the operators above, when options with different rows are compared.
 	futureCost = 30
-	// distrust marks up broadcasts after one has proved too large.
+	// distrust marks up handing a node all rows, after that has proved too much.
 	distrust = 1000
 )
 
@@ -46,8 +46,9 @@ func groupCost(rows, groups, keyWidth float64, aggs int, nodes float64) float64 
 
 func sortCost(rows, width float64) float64 { return rows * (6*math.Log2(rows+2) + 2*width) }
 
-// moveCost is for sending rows to the proxy, and from there to some nodes.
-func moveCost(movement plan.Movement, rows, width, shards float64) float64 {
+// transferCost is for sending rows to the proxy, and from there to some nodes.
+func (s *Search) transferCost(movement plan.Movement, rows, width float64) float64 {
+	shards := s.shards
 	send, receive := rows*(4+2*width), rows*(2+1.5*width)
 	switch movement {
 	case plan.Broadcast:
@@ -55,7 +56,7 @@ func moveCost(movement plan.Movement, rows, width, shards float64) float64 {
 	case plan.Shuffle:
 		return send + rows*(15+width) + receive + shards*(tableCost+operatorCost)
 	}
-	return send + receive + tableCost + operatorCost
+	return send + s.lonePenalty()*receive + tableCost + operatorCost
 }
 
 // price is the cost of a step, with noise if the search is to try unusual plans.
@@ -82,10 +83,18 @@ func (s *Search) copies(sp spread) float64 {
 	return 1
 }
 
+// lonePenalty marks up work on one node, during which the other shards' machines are idle.
+func (s *Search) lonePenalty() float64 {
+	if s.env.Catalog.Threads > 0 {
+		return crowdedPenalty
+	}
+	return s.shards
+}
+
 // step is the price of an operator that does the given work for one copy of its rows.
 func (s *Search) step(sp spread, work float64) float64 {
 	if sp.kind == single {
-		work *= lonePenalty
+		work *= s.lonePenalty()
 	}
 	return s.price(work*s.copies(sp) + operatorCost*s.nodes(sp))
 }

@@ -93,8 +93,8 @@ func (s *Search) source(g *group) (best *option, cost float64) {
 // moveCost is the cost of a group's rows after a movement.
 func (s *Search) moveCost(g *group, movement plan.Movement) (from *option, cost float64) {
 	from, cost = s.source(g)
-	transfer := moveCost(movement, from.rows, g.width, s.shards)
-	if movement == plan.Broadcast && s.Oversized {
+	transfer := s.transferCost(movement, from.rows, g.width)
+	if movement != plan.Shuffle && s.Oversized {
 		transfer *= distrust
 	}
 	return from, from.cost + s.price(cost-from.cost+transfer)

@@ -133,9 +133,10 @@ func (s *Search) shuffleBoth(g *group, p *pairing) {
 	if best := g.first(divided); best != nil && leftCost+rightCost > 2*best.cost {
 		return
 	}
-	for _, other := range p.edges[1:] {
-		if p.left.stat(other.left).distinct > p.left.stat(e.left).distinct {
-			e = other
+	most := 0.0
+	for _, other := range p.edges[:min(len(p.edges), maxKeys)] {
+		if values := p.left.stat(other.left).distinct; values > most {
+			e, most = other, values
 		}
 	}
 	sc := s.ownScheme(s.env.Type(e.left))

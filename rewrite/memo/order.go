@@ -238,9 +238,13 @@ func (p *predicate) keyBetween(a, b units) (plan.KeyPair, bool) {
 func (g *graph) rows(a, b units, kind plan.JoinKind, share float64) float64 {
 	left, right := g.subsets[a].plain, g.subsets[b].plain
 	crossing, _ := plan.Partition(g.classes, func(c *class) bool { return c.units&a != 0 && c.units&b != 0 })
-	pairs := plan.Map(crossing, func(c *class) [2]stat {
-		return [2]stat{left.classStat(c, a, crossing), right.classStat(c, b, crossing)}
-	})
+	var held [maxUnits]int
+	for _, c := range crossing {
+		for _, owner := range c.owners {
+			held[owner.first()]++
+		}
+	}
+	pairs := plan.Map(crossing, func(c *class) [2]stat { return [2]stat{left.classStat(c, a, held[:]), right.classStat(c, b, held[:])} })
 	g.between(a, b, func(pred *predicate, after bool) {
 		if key, ok := pred.keyBetween(a, b); ok && !after {
 			pairs = append(pairs, [2]stat{left.exprStat(key.Left), right.exprStat(key.Right)})
@@ -251,17 +255,14 @@ func (g *graph) rows(a, b units, kind plan.JoinKind, share float64) float64 {
 
 // classStat describes a class within some units. It has the values that all members have, and
 // comes from the unit that has the most of the join's keys, since those go together.
-func (e estimate) classStat(c *class, u units, keys []*class) stat {
+func (e estimate) classStat(c *class, u units, keysOfUnit []int) stat {
 	var best stat
 	fewest, most := math.Inf(1), 0
 	for i, col := range c.members {
 		if c.owners[i]&u == 0 {
 			continue
 		}
-		st, held := e.stat(col), 0
-		for _, key := range keys {
-			held += count(key.units&c.owners[i] != 0)
-		}
+		st, held := e.stat(col), keysOfUnit[c.owners[i].first()]
 		if held > most || held == most && st.distinct < best.distinct {
 			best, most = st, held
 		}
@@ -335,7 +336,10 @@ func (g *graph) earlyGroup(u units) *group {
 	if joined.early == nil {
 		keys := g.needed(u)
 		joined.early = &group{estimate: joined.plain.estimate}
-		joined.early.width = g.stats.widthOf(keys) + 8*float64(weight(g.aggs))
+		joined.early.width = g.stats.widthOf(keys) + 8*float64(len(g.aggs))
+		for _, agg := range g.aggs {
+			joined.early.width += 200 * float64(count(growingCall(agg.Expr) != nil))
+		}
 	}
 	return joined.early
 }

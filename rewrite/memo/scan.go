@@ -34,13 +34,14 @@ func (s *Search) scan(n *plan.Scan, route *plan.Route) *group {
 	case plan.Home, plan.Session:
 		offer(spread{site: homeSite}, false, work)
 	case plan.Spread:
-		offer(scattered, false, work)
 		sc, names := s.tableScheme(n.Table)
-		if key := columnsNamed(n, names); sc != nil && key != nil {
-			offer(spread{kind: divided, scheme: sc, key: plan.Map(key, func(col plan.Col) plan.ColSet { return plan.SetOf(col) })}, true, work)
-		}
 		if route != nil && len(route.Keys) == 1 {
 			offer(spread{site: sc.name + " of " + plan.Printer{}.List(plan.Map(route.Keys[0], constExpr))}, false, work/s.shards)
+			break
+		}
+		offer(scattered, false, work)
+		if key := columnsNamed(n, names); sc != nil && key != nil {
+			offer(spread{kind: divided, scheme: sc, key: plan.Map(key, func(col plan.Col) plan.ColSet { return plan.SetOf(col) })}, true, work)
 		}
 	}
 	return g

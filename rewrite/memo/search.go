@@ -90,6 +90,12 @@ func (s *Search) Best(root plan.Node, cols []plan.Col) Choice {
 	if best == nil {
 		best = s.free(g)
 	}
+	// Rows that the last stage only hands on can go from the shards straight to the client.
+	if g.first(divided) != nil && !g.ordered {
+		if gathered := s.move(g, plan.Gather, anywhere, nil); gathered.cost < best.cost+s.transferCost(plan.Gather, g.rows, g.width) {
+			best = gathered
+		}
+	}
 	choice := Choice{Cost: best.cost, Rows: best.rows, search: s, option: best, cols: need, subplans: s.subplans}
 	for id := range s.subplans {
 		_, cost := s.moveCost(s.subplan(id), plan.Gather)
@@ -210,8 +216,8 @@ func (s *Search) reader(n *plan.Shared) *group {
 		}
 		return &plan.Shared{ID: s.produced[n.ID], Cols: n.Cols, Source: n.Source}
 	}
-	g.add(&option{spread: anywhere, rows: g.rows, cost: moveCost(plan.Gather, g.rows, source.width, s.shards) / 2, build: build})
-	g.add(&option{spread: everywhere, rows: g.rows, cost: moveCost(plan.Broadcast, g.rows, source.width, s.shards), build: build})
+	g.add(&option{spread: anywhere, rows: g.rows, cost: s.transferCost(plan.Gather, g.rows, source.width) / 2, build: build})
+	g.add(&option{spread: everywhere, rows: g.rows, cost: s.transferCost(plan.Broadcast, g.rows, source.width), build: build})
 	return g
 }
 

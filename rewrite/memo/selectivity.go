@@ -232,18 +232,19 @@ func evaluate(e plan.Expr, inSeconds bool) (float64, bool) {
 // joinRows estimates a join from the statistics of its keys, and the share of pairs that its other conditions keep.
 func joinRows(kind plan.JoinKind, left, right float64, keys [][2]stat, share float64) float64 {
 	pool, found := 1.0, 1.0
-	var lefts, rights []stat
+	lefts, rights := make([]stat, 0, len(keys)), make([]stat, 0, len(keys))
+	var ownLefts, ownRights []stat
 	for _, key := range keys {
 		lefts, rights = append(lefts, key[0].overlapping(key[1])), append(rights, key[1].overlapping(key[0]))
 		found, share = found*(1-key[0].nulls), share*(1-key[1].nulls)
 	}
 	// The keys between one pair of tables are one key of several columns.
 	for i := range keys {
-		var ownLefts, ownRights []stat
 		own, first := 1.0, true
+		ownLefts, ownRights = ownLefts[:0], ownRights[:0]
 		for j := range keys {
-			if l, r := lefts[j], rights[j]; l.origin == lefts[i].origin && r.origin == rights[i].origin {
-				ownLefts, ownRights, first = append(ownLefts, l), append(ownRights, r), first && j >= i
+			if l, r := &lefts[j], &rights[j]; l.origin == lefts[i].origin && r.origin == rights[i].origin {
+				ownLefts, ownRights, first = append(ownLefts, *l), append(ownRights, *r), first && j >= i
 				own *= max(l.domain, r.domain, l.distinct, r.distinct)
 			}
 		}

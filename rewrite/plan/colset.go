@@ -18,7 +18,12 @@ func SetOf(cols ...Col) ColSet {
 }
 
 // Outputs returns the set of a node's columns.
-func Outputs(n Node) ColSet { return SetOf(n.Columns()...) }
+func Outputs(n Node) ColSet {
+	if join, ok := n.(*Join); ok && join.Kind != Semi && join.Kind != Anti {
+		return Outputs(join.Left).Union(Outputs(join.Right))
+	}
+	return SetOf(n.Columns()...)
+}
 
 // Add puts col in a set that nobody else holds yet.
 func (s *ColSet) Add(col Col) {

@@ -42,7 +42,10 @@ func Outer(n Node) ColSet {
 }
 
 // Constant reports whether e has one value for the whole query.
-func Constant(e Expr) bool { return Reads(e).Empty() && !Volatile(e) && !hasFreeVar(e, nil) }
+func Constant(e Expr) bool {
+	_, named := e.(Col)
+	return !named && Reads(e).Empty() && !Volatile(e) && !hasFreeVar(e, nil)
+}
 
 func hasFreeVar(e Expr, bound []Var) bool {
 	switch e := e.(type) {
@@ -64,6 +67,10 @@ func Volatile(e Expr) bool { return callsAny(e, Random|Stateful) }
 
 // NeedsAllRows reports whether an operator's expressions depend on which rows came before.
 func NeedsAllRows(n Node) bool {
+	// The binder lets no stateful function into ON, which can be long.
+	if _, ok := n.(*Join); ok {
+		return false
+	}
 	return slices.ContainsFunc(Expressions(n), func(e Expr) bool { return callsAny(e, Stateful) })
 }
 
@@ -253,4 +260,15 @@ func NeedsOrder(n Node) bool {
 		return !All(agg.Aggs, func(item Item) bool { return item.Expr.(*Call).Is(Unordered) }) || NeedsAllRows(n)
 	}
 	return true
+}
+
+// Provides reports whether a column is among n's, without listing those of its joins.
+func Provides(n Node, col Col) bool {
+	switch n := n.(type) {
+	case *Join:
+		return n.Kind != Semi && n.Kind != Anti && Provides(n.Right, col) || Provides(n.Left, col)
+	case *Filter:
+		return Provides(n.Input, col)
+	}
+	return slices.Contains(n.Columns(), col)
 }

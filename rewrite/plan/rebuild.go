@@ -97,6 +97,9 @@ func (r *rebuilder) node(n Node) Node {
 
 // Inputs lists an operator's children.
 func Inputs(n Node) []Node {
+	if join, ok := n.(*Join); ok {
+		return []Node{join.Left, join.Right}
+	}
 	var inputs []Node
 	Mapper{Input: func(in Node) Node { inputs = append(inputs, in); return in }}.Apply(n)
 	return inputs

@@ -24,7 +24,9 @@ var alternatives = []alternative{
 	{"PushLimitIntoOuterJoin", pushLimitIntoOuterJoin},
 	{"ShareScans", shareScans},
 	{"ShareRepeatedPlans", shareRepeatedPlans},
+	{"SumBeforeChoosing", sumBeforeChoosing},
 	{"RestrictToKeys", restrictToKeys},
+	{"FetchLate", fetchLate},
 }
 
 // Improve tries each alternative in turn, and goes on from every plan that accept takes, until it says to stop.

@@ -160,6 +160,9 @@ func (r *rewriter) infer(known, other plan.Expr, side plan.Node, pending []plan.
 // constraintsAmong picks the conditions that compare a column with constants.
 func constraintsAmong(conds []plan.Expr, col plan.Col) []plan.Expr {
 	picked, _ := plan.Partition(conds, func(cond plan.Expr) bool {
+		if call, ok := cond.(*plan.Call); !ok || !slices.Contains(call.Args, plan.Expr(col)) {
+			return false
+		}
 		if in, ok := plan.IsCall(cond, "in"); ok {
 			return in.Args[0] == plan.Expr(col) && plan.Constant(in.Args[1]) && !plan.HasSubquery(in)
 		}
@@ -186,7 +189,7 @@ func carrierOf(n plan.Node, col plan.Col) plan.Node {
 	inputs := plan.Inputs(n)
 	switch n := n.(type) {
 	case *plan.Join:
-		if n.Strictness != "" || n.PadsLeft() && slices.Contains(n.Left.Columns(), col) || n.PadsRight() && slices.Contains(n.Right.Columns(), col) {
+		if n.Strictness != "" || n.PadsLeft() && plan.Provides(n.Left, col) || n.PadsRight() && plan.Provides(n.Right, col) {
 			return nil
 		}
 	case *plan.Aggregate:
@@ -198,7 +201,7 @@ func carrierOf(n plan.Node, col plan.Col) plan.Node {
 			return nil
 		}
 	}
-	if i := slices.IndexFunc(inputs, func(in plan.Node) bool { return slices.Contains(in.Columns(), col) }); i >= 0 {
+	if i := slices.IndexFunc(inputs, func(in plan.Node) bool { return plan.Provides(in, col) }); i >= 0 {
 		return inputs[i]
 	}
 	return nil

@@ -27,7 +27,7 @@ type Options struct {
 	InSession bool
 	// Streams is true if nothing in the client's settings acts on the result as a whole.
 	Streams bool
-	// Bounded gives each broadcast a size past which the plan is made again.
+	// Bounded gives each table that a node gets in full for a join a size past which the plan is made again.
 	Bounded bool
 }
 
@@ -102,9 +102,9 @@ func (c *cutter) stage(settings map[string]string, print func(*printer) string) 
 			s.Inputs[i].Mode = Shuffle
 		case len(s.Shards) > 1:
 			s.Inputs[i].Mode = Broadcast
-			if c.options.Bounded && exchange.Movement == plan.Broadcast {
-				c.template.Stages[s.Inputs[i].From].MaxBytes = int64(min(max(smallBroadcast, broadcastSlack*exchange.Bytes), 1<<50))
-			}
+		}
+		if c.options.Bounded && exchange.Movement != plan.Shuffle && (p.joins || p.sets) {
+			c.template.Stages[s.Inputs[i].From].MaxBytes = int64(min(max(smallBroadcast, broadcastSlack*exchange.Bytes), 1<<50))
 		}
 	}
 	c.tune(s, p)
