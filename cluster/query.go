@@ -162,7 +162,7 @@ func (n *Node) readProfile(ctx context.Context) (*profile, error) {
 	}
 	var (
 		version       string
-		host machine
+		host          machine
 		names, values []string
 		fixed         []uint8
 	)
