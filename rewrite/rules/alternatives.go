@@ -25,6 +25,7 @@ var alternatives = []alternative{
 	{"ShareScans", shareScans},
 	{"ShareRepeatedPlans", shareRepeatedPlans},
 	{"SumBeforeChoosing", sumBeforeChoosing},
+	{"JoinToWindow", joinToWindow},
 	{"RestrictToKeys", restrictToKeys},
 	{"FetchLate", fetchLate},
 }

@@ -97,7 +97,7 @@ func shareScans(r *rewriter, root plan.Node) []change {
 		if !ok {
 			return ""
 		}
-		return strings.Join(plan.Map(read.scans, func(scan *plan.Scan) string { return scan.Table.Name.String() }), ", ")
+		return strings.Join(plan.Map(read.scans, func(scan *plan.Scan) string { return scan.From }), ", ")
 	}
 	return plan.Map(groupsOf(root, tables), func(group []*plan.Aggregate) change {
 		return change{fmt.Sprintf("%d aggregations read %s", len(group), tables(group[0])), func() plan.Node {

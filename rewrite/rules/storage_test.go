@@ -16,8 +16,8 @@ func loadBig(t *testing.T, env *e2e.Env) {
 	const granules = " SETTINGS index_granularity = 64"
 	err := env.Cluster.Load(t.Context(), testcluster.Dataset{Database: "big", Tables: []testcluster.Table{{
 		Name: "readings", Local: "readings_local", ShardingKey: "cityHash64(meter)",
-		Columns: "id UInt32, meter UInt32, day Date, value Int64", Engine: "MergeTree PARTITION BY toYYYYMM(day) ORDER BY id" + granules,
-		Rows: "SELECT number, toUInt32(number % 100) AS meter, toDate('2024-01-01') + intDiv(number, 1000), number % 7 FROM numbers(300000)",
+		Columns: "id UInt32, meter UInt64, day Date, value Int64", Engine: "MergeTree PARTITION BY toYYYYMM(day) ORDER BY id" + granules,
+		Rows: "SELECT number, toUInt64(number % 100) AS meter, toDate('2024-01-01') + intDiv(number, 1000), number % 7 FROM numbers(300000)",
 	}, {
 		Name: "notes", Local: "notes_local", ShardingKey: "id",
 		Columns: "id UInt64, page UInt32, body String", Engine: "ReplacingMergeTree ORDER BY (id, page)" + granules,

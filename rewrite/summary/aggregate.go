@@ -1,6 +1,7 @@
 package summary
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,6 +12,9 @@ import (
 // aggregate answers a grouping from a view whose groups are parts of its own.
 // The view's rows are always grouped again, as each shard and each unmerged part has its own row for a group.
 func (m *match) aggregate(n *plan.Aggregate) (plan.Node, error) {
+	if len(n.Keys)+len(m.query.conds) == 0 && len(n.Aggs) == 1 && plan.Equal(n.Aggs[0].Expr, plan.Agg("count")) {
+		return nil, errors.New("the table knows its own number of rows")
+	}
 	conds, err := m.filter()
 	if err != nil {
 		return nil, err

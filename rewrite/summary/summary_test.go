@@ -27,6 +27,8 @@ var views = []struct{ name, storage, query string }{
 		`SELECT toDate(local) AS day, if(revenue > 100, 'high', 'low') AS band, count(1) AS hits, countIf(user = 1) AS narrow FROM site.events_local GROUP BY day, band`},
 	{"by_user", "(user UInt64, hits UInt64) ENGINE = SummingMergeTree ORDER BY user", "SELECT user, count() AS hits FROM site.events_local GROUP BY user"},
 	{"errors", "(ts DateTime('UTC'), id UInt32, country String) ENGINE = MergeTree ORDER BY ts", "SELECT ts, id, country FROM site.events_local WHERE kind = 'error'"},
+	{"cohorts", "(month Date, hits UInt64) ENGINE = SummingMergeTree ORDER BY month",
+		"SELECT toStartOfMonth(born) AS month, count() AS hits FROM site.events_local WHERE page = 1 OR page = 2 GROUP BY month"},
 	{"late", "(page UInt8, hits UInt64) ENGINE = SummingMergeTree ORDER BY page", "SELECT page, count() AS hits FROM site.events_local GROUP BY page"},
 }
 
@@ -34,7 +36,8 @@ var views = []struct{ name, storage, query string }{
 func rows(first, count int) string {
 	return fmt.Sprintf(`SELECT number AS id, toDateTime(1728950400 + number * 13, 'UTC') AS ts, ts AS local, cityHash64(number, 1) %% 500 AS user,
 		['DE', 'FR'][1 + user %% 2] AS country, if(number %% 97 = 0, 'error', 'view') AS kind, toDecimal64(cityHash64(number, 2) %% 20000, 2) / 100 AS revenue,
-		if(number %% 5 = 0 OR kind = 'error', NULL, number %% 3000) AS millis, number %% 7 AS page FROM numbers(%d, %d)`, first, count)
+		if(number %% 5 = 0 OR kind = 'error', NULL, number %% 3000) AS millis, number %% 7 AS page,
+		toDate('2020-01-01') + number %% 900 AS born FROM numbers(%d, %d)`, first, count)
 }
 
 // filteredUser sees half of the table. The views would show the rest.
@@ -45,7 +48,7 @@ func start(t *testing.T) *e2e.Env {
 	data := testcluster.Dataset{Database: "site", Tables: []testcluster.Table{{
 		Name: "events", Local: "events_local", ShardingKey: "cityHash64(user)", Engine: "MergeTree ORDER BY ts", Rows: rows(0, events),
 		Columns: `id UInt32, ts DateTime('UTC'), local DateTime('Europe/Berlin'), user UInt64, country LowCardinality(String), kind String,
-			revenue Decimal(12, 2), millis Nullable(UInt32), page UInt8`,
+			revenue Decimal(12, 2), millis Nullable(UInt32), page UInt8, born Date`,
 	}}}
 	var names []string
 	for _, v := range views {
@@ -88,7 +91,9 @@ var queries = []query{
 	{"SELECT lower(country) AS c, countIf(kind = 'error'), sumIf(revenue, kind != 'error'), avgIf(millis, toDayOfWeek(ts) > 5), uniq(kind) FROM events GROUP BY c", from("hourly")},
 	{"SELECT DISTINCT kind FROM events", from("hourly")},
 	{"SELECT (SELECT uniqExact(user) FROM events WHERE kind = 'error') AS a, (SELECT uniqExact(user) FROM events WHERE kind = 'view') AS b", from("hourly")},
+	{"SELECT (SELECT count() FROM events WHERE country = 'DE') AS a, (SELECT count() FROM events WHERE user < 9) AS b", from("by_user")},
 	{"WITH c AS (SELECT country, count() AS n FROM events GROUP BY country) SELECT country FROM c WHERE n > (SELECT avg(n) FROM c)", from("hourly")},
+	{"SELECT e.id, u.n FROM events AS e JOIN (SELECT user, count() AS n FROM events GROUP BY user) AS u ON u.user = e.user WHERE e.ts = '2024-10-15 00:00:13'", from("by_user")},
 	{"SELECT toYear(ts) AS y, count(), avg(id) FROM events GROUP BY y", from("monthly")},
 	{"SELECT if(revenue > 100, 'high', 'low') AS b, toMonday(local) AS w, count() FROM events GROUP BY b, w", from("daily")},
 	{"SELECT user, count() AS n FROM events GROUP BY user ORDER BY n DESC, user LIMIT 3", from("by_user")},
@@ -100,6 +105,7 @@ var queries = []query{
 	{"SELECT toDate(ts, 'Asia/Kolkata') AS d, count() FROM events GROUP BY d", "site.hourly is not used: its keys do not decide"},
 	{"SELECT toStartOfDay(local) AS d, count() FROM events GROUP BY d", "site.daily is not used: its keys do not decide"},
 	{"SELECT toDate(local) AS d, countIf(user = 1) FROM events GROUP BY d", "site.daily is not used: its columns do not give"},
+	{"SELECT count() FROM events", "site.hourly is not used: the table knows"},
 	{"SELECT page, count() FROM events GROUP BY page", "site.late is not used: it disagrees"},
 	{"SELECT country, count() FROM events GROUP BY country SETTINGS session_timezone = 'Asia/Tokyo'", "site.hourly is not used: the setting session_timezone"},
 
@@ -127,6 +133,9 @@ var queries = []query{
 	{"SELECT kind, uniqExact(user) FROM events WHERE ts >= '2024-10-16 05:10:00' GROUP BY kind", "site.hourly is not used: the range of time does not start and end"},
 	{"SELECT kind, uniqExact(user) FROM events WHERE ts >= '2024-10-16 05:00:00' GROUP BY kind", from("hourly") + whole},
 	{"SELECT kind, uniqExact(user) FROM events WHERE ts >= '2024-10-16 06:10:00' GROUP BY kind", "site.hourly is not used"},
+	{"SELECT toYear(born) AS y, count() FROM events WHERE page IN (1, 2) AND born BETWEEN '2020-03-01' AND '2021-02-28' GROUP BY y", from("cohorts")},
+	{"SELECT toYear(born) AS y, count() FROM events WHERE page IN (1, 2) AND born BETWEEN '2020-01-01' AND '2020-02-28' GROUP BY y", "site.cohorts is not used: its keys"},
+	{"SELECT toYear(born) AS y, count() FROM events WHERE page IN (1, 3) AND born BETWEEN '2020-03-01' AND '2021-02-28' GROUP BY y", "site.cohorts is not used: it has only"},
 	{"SELECT count() FROM events WHERE local >= '2024-10-27' AND local < '2024-10-28'", from("daily") + whole},
 	{"SELECT count() FROM events WHERE local >= '2024-10-27 01:00:00' AND local < '2024-10-28'", "site.daily is not used"},
 	{"SELECT count() FROM events WHERE local >= toDateTime('2024-10-27 00:00:00', 'UTC')", "site.daily is not used"},
