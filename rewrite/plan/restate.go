@@ -32,3 +32,14 @@ func ItemsOf(n Node, cols ...Col) []Item {
 	}
 	return Map(cols, func(col Col) Item { return Item{col, Substitute(col, defs)} })
 }
+
+// UsedOutside returns the columns that a plan's operators read, apart from what part does inside itself.
+func UsedOutside(root, part Node) (used ColSet) {
+	Walk(Swap(root, part, &OneRow{}), func(n Node) {
+		used = used.Union(Uses(n))
+		for _, sub := range Subqueries(n) {
+			used = used.Union(SetOf(sub.Cols...))
+		}
+	})
+	return used
+}

@@ -47,19 +47,12 @@ func (r *rewriter) restrictions(root, target plan.Node, targetKey plan.Col, othe
 		}
 		if _, shared := other.(*plan.Shared); !shared && source.node == other && plan.Ordering(other) == nil {
 			changes = append(changes, change{reason + ", which are computed once", func() plan.Node {
-				_, reader := r.share("keys", plan.Keep(other, usedOutside(root, other).Pick(other.Columns())))
+				_, reader := r.share("keys", plan.Keep(other, plan.UsedOutside(root, other).Union(plan.Outputs(root)).Pick(other.Columns())))
 				return replaceAll(root, map[plan.Node]plan.Node{other: reader, target: r.restrict(target, targetKey, keySource{reader, source.key})})
 			}})
 		}
 	}
 	return changes
-}
-
-// usedOutside returns the columns that the plan reads or returns, apart from what part does inside itself.
-func usedOutside(root, part plan.Node) plan.ColSet {
-	used := plan.Outputs(root)
-	plan.Walk(plan.Swap(root, part, &plan.OneRow{}), func(n plan.Node) { used = used.Union(plan.Uses(n)) })
-	return used
 }
 
 // keySource is a part of a plan with a column that holds every value that can be joined.

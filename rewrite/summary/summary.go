@@ -46,7 +46,9 @@ func (r *Rewriter) Rewrite(root plan.Node, need plan.ColSet) plan.Node {
 			answered = r.cheapest(n.Input, true, func(m *match) (plan.Node, error) { return m.aggregate(n) })
 		case *plan.Filter:
 			if _, onTable := n.Input.(*plan.Scan); onTable {
-				answered = r.cheapest(n, false, func(m *match) (plan.Node, error) { return m.rows(usedOutside(root, n, need).Pick(n.Columns())) })
+				answered = r.cheapest(n, false, func(m *match) (plan.Node, error) {
+					return m.rows(plan.UsedOutside(root, n).Union(need).Pick(n.Columns()))
+				})
 			}
 		}
 		if answered != nil {
@@ -60,17 +62,6 @@ func (r *Rewriter) Rewrite(root plan.Node, need plan.ColSet) plan.Node {
 func withinSubqueries(n plan.Node, visit func(plan.Node) plan.Node) plan.Node {
 	n = plan.Mapper{Input: func(in plan.Node) plan.Node { return withinSubqueries(in, visit) }}.Apply(n)
 	return plan.MapSubqueries(n, func(sub *plan.Subquery) plan.Expr { return sub.With(visit(sub.Plan)) })
-}
-
-// usedOutside returns the columns that the plan reads or returns, apart from what part does inside itself.
-func usedOutside(root, part plan.Node, need plan.ColSet) plan.ColSet {
-	plan.Walk(plan.Swap(root, part, &plan.OneRow{}), func(n plan.Node) {
-		need = need.Union(plan.Uses(n))
-		for _, sub := range plan.Subqueries(n) {
-			need = need.Union(plan.SetOf(sub.Cols...))
-		}
-	})
-	return need
 }
 
 // cheapest tries the views that group, or those that only filter, and returns nil if none will do.
