@@ -152,11 +152,17 @@ func (s *scope) roundAwayFromZero(call *plan.Call) plan.Expr {
 	return plan.Fn("divide", plan.Fn("trunc", shifted), scale)
 }
 
-// mixedNumbers makes decimals floats where a choice is between both, as the two have no common type.
+// mixedNumbers gives a common type to the numbers that a choice is between, where the server has none.
 func (s *scope) mixedNumbers(call *plan.Call) plan.Expr {
 	types := s.env.Types(call.Args...)
 	if !slices.ContainsFunc(types, plan.Type.IsDecimal) {
-		return call
+		args, wide := slices.Clone(call.Args), widerThanServers(types)
+		for i, t := range types {
+			if wide != "" && isLong(t) {
+				args[i] = plan.Fn("to"+string(wide), args[i])
+			}
+		}
+		return call.With(args...)
 	}
 	if exact := plan.Map(call.Args, s.exactLiteral); !slices.ContainsFunc(s.env.Types(exact...), plan.Type.IsFloat) {
 		return call.With(s.atOneScale(exact)...)
@@ -181,15 +187,32 @@ func (s *scope) atOneScale(values []plan.Expr) []plan.Expr {
 	return values
 }
 
-// commonType is the server's, except that standard SQL has one for decimals and floats too.
+// commonType is the server's, except that standard SQL has one for any numbers.
 func (s *scope) commonType(types []plan.Type) plan.Type {
-	if s.ansi && slices.ContainsFunc(types, plan.Type.IsFloat) && slices.ContainsFunc(types, plan.Type.IsDecimal) {
-		if slices.ContainsFunc(types, plan.Type.IsNullable) {
-			return "Nullable(Float64)"
-		}
-		return "Float64"
+	wide := widerThanServers(types)
+	switch {
+	case !s.ansi || wide == "":
+		return s.env.CommonType(types)
+	case slices.ContainsFunc(types, plan.Type.IsNullable):
+		return wide.Nullable()
 	}
-	return s.env.CommonType(types)
+	return wide
+}
+
+// widerThanServers returns a type for numbers that the server would keep apart in a Variant, or nothing.
+func widerThanServers(types []plan.Type) plan.Type {
+	has := func(test func(plan.Type) bool) bool { return slices.ContainsFunc(types, test) }
+	switch {
+	case has(plan.Type.IsFloat) && (has(plan.Type.IsDecimal) || has(isLong)):
+		return "Float64"
+	case has(func(t plan.Type) bool { return t.Base() == "UInt64" }) && has(func(t plan.Type) bool { return t.IsInteger() && !t.IsUnsigned() }):
+		return "Int128"
+	}
+	return ""
+}
+
+func isLong(t plan.Type) bool {
+	return t.Base() == "UInt64" || t.Base() == "Int64" || t.Base() == "Int128"
 }
 
 // threeValuedIn is unknown where ClickHouse ignores a NULL in the set.

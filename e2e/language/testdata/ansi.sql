@@ -149,3 +149,9 @@ SELECT id, pay - coalesce(pay, 0.0), coalesce(pay, 0.125) FROM staff WHERE id IN
 -- name: padding/rollup-without-aggregates
 SELECT name FROM teams GROUP BY ROLLUP (name)
 -- want: red; green; blue; NULL
+-- name: set/count-beside-signed
+SELECT id FROM staff EXCEPT SELECT count(*) FROM teams
+-- want: 1; 2; 4; 5; 6
+-- name: number/choice-of-count-or-signed
+SELECT DISTINCT CASE WHEN team = 10 THEN count(*) ELSE min(id) END + 1 FROM staff GROUP BY team
+-- want: 4; 5; 6
