@@ -171,7 +171,36 @@ func (p *pipeline) aggregateValue(agg *plan.Aggregate, call *plan.Call) plan.Exp
 	}
 	call = call.With(plan.Map(call.Args, func(arg plan.Expr) plan.Expr { return p.finish(p.lift(arg)) })...)
 	mayBeEmpty := len(agg.Keys) == 0 || agg.Grouping != plan.Plain || strings.HasSuffix(call.Name, "If")
-	return p.dialectAggregate(call, mayBeEmpty, func(call *plan.Call) plan.Expr { return p.addAggregate(agg, call) })
+	value := func(call *plan.Call) plan.Expr {
+		return p.dialectAggregate(call, mayBeEmpty, func(call *plan.Call) plan.Expr { return p.addAggregate(agg, call) })
+	}
+	if mayBeEmpty && !p.ansi && p.hoistsArithmetic {
+		return hoistOffset(call, value)
+	}
+	return value(call)
+}
+
+// hoistOffset reads min(x + 1) as min(x) + 1, as a node does. For no rows that is 1, not 0.
+func hoistOffset(call *plan.Call, value func(*plan.Call) plan.Expr) plan.Expr {
+	opposite := map[string]string{"min": "max", "max": "min"}[call.Name]
+	if opposite == "" || len(call.Args) != 1 {
+		return value(call)
+	}
+	switch sum, ok := plan.IsCall(call.Args[0], "plus", "minus"); {
+	case !ok || len(sum.Args) != 2 || isLiteral(sum.Args[0]) == isLiteral(sum.Args[1]):
+		return value(call)
+	case isLiteral(sum.Args[1]):
+		return sum.With(hoistOffset(call.With(sum.Args[0]), value), sum.Args[1])
+	case sum.Name == "minus":
+		return sum.With(sum.Args[0], hoistOffset(call.Named(opposite).With(sum.Args[1]), value))
+	default:
+		return sum.With(sum.Args[0], hoistOffset(call.With(sum.Args[1]), value))
+	}
+}
+
+func isLiteral(e plan.Expr) bool {
+	_, ok := e.(*plan.Const)
+	return ok
 }
 
 // dialectAggregate gives an aggregate, in GROUP BY or over a window, its result for no rows and too few.

@@ -59,19 +59,22 @@ func (r *rewriter) withSubplans(root plan.Node, need plan.ColSet, rewrite func(p
 		done[id] = process(r.filterShared(r.Env.Shared(id), demands[id]), pending[id])
 		delete(pending, id)
 	}
+	// A subplan may read a later one, which its own rewriting made.
 	renumbered := map[int]int{}
-	relink := func(root plan.Node) plan.Node {
+	var relink func(plan.Node) plan.Node
+	relink = func(root plan.Node) plan.Node {
 		return plan.Rewrite(root, func(n plan.Node) plan.Node {
-			if reader, ok := n.(*plan.Shared); ok {
-				return &plan.Shared{ID: renumbered[reader.ID], Cols: reader.Cols, Source: reader.Source}
+			reader, ok := n.(*plan.Shared)
+			if !ok {
+				return n
 			}
-			return n
+			if renumbered[reader.ID] == 0 {
+				sub := r.Env.Shared(reader.ID)
+				sub.Plan = relink(done[reader.ID])
+				renumbered[reader.ID] = r.Share(sub)
+			}
+			return &plan.Shared{ID: renumbered[reader.ID], Cols: reader.Cols, Source: reader.Source}
 		})
-	}
-	for _, id := range slices.Sorted(maps.Keys(done)) {
-		sub := r.Env.Shared(id)
-		sub.Plan = relink(done[id])
-		renumbered[id] = r.Share(sub)
 	}
 	return relink(root)
 }

@@ -214,13 +214,22 @@ func (p *printer) aggregate(n *plan.Aggregate) *block {
 		values[key] = b.key(key)
 	}
 	for _, agg := range n.Aggs {
-		values[agg.Col] = p.in(b).Expr(agg.Expr)
+		values[agg.Col] = p.in(b).Expr(p.shielded(b, n, agg.Expr))
 	}
 	b.values, b.computed, b.phase, b.totals = values, true, groupPhase, n.Totals
 	if n.Having != nil {
 		b.having = []string{p.in(b).Expr(n.Having)}
 	}
 	return b
+}
+
+// shielded keeps a node from reading min(x + 1) as min(x) + 1 where there may be no rows.
+func (p *printer) shielded(b *block, n *plan.Aggregate, agg plan.Expr) plan.Expr {
+	call, ok := plan.IsCall(agg, "min", "max")
+	if !ok || len(n.Keys) > 0 && n.Grouping == plan.Plain || len(call.Args) != 1 || !strings.HasPrefix(p.in(b).Expr(call.Args[0]), "(") {
+		return agg
+	}
+	return call.With(plan.Fn("identity", call.Args[0]))
 }
 
 func (p *printer) window(n *plan.Window) *block {
