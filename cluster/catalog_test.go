@@ -128,7 +128,9 @@ func TestDataVersionFollowsEveryChange(t *testing.T) {
 	f := newFixture(t)
 	f.shard("t", "k UInt32, v UInt8", "k", "SELECT number, 0 FROM numbers(30)")
 	f.everywhere("CREATE VIEW v AS SELECT * FROM t", "CREATE TABLE volatile (k UInt8) ENGINE = Memory", "CREATE TABLE unrelated AS t_local",
-		"CREATE TABLE clock (k UInt8, at ALIAS now()) ENGINE = MergeTree ORDER BY k", "CREATE VIEW outside AS SELECT * FROM system.processes")
+		"CREATE TABLE clock (k UInt8, at ALIAS now()) ENGINE = MergeTree ORDER BY k", "CREATE VIEW outside AS SELECT * FROM system.processes",
+		"CREATE TABLE thread (k UInt8, id ALIAS tid()) ENGINE = MergeTree ORDER BY k",
+		"CREATE TABLE derived (s String, n ALIAS lengthUTF8(s), word ALIAS arrayMap(w -> trimBoth(w), splitByChar(',', s)), j ALIAS JSONExtractInt(s, 'a')) ENGINE = MergeTree ORDER BY s")
 	f.open(idle)
 	version := func(table string) string {
 		text, err := f.DataVersion(t.Context(), []catalog.Name{f.name(table)})
@@ -156,7 +158,8 @@ func TestDataVersionFollowsEveryChange(t *testing.T) {
 		f.expect(now != "" && !seen[now], "after %s the version is %q", change, now)
 		seen[now] = true
 	}
-	for _, name := range []string{"volatile", "clock", "outside", "missing"} {
+	f.expect(version("derived") != "", "a table whose aliases depend on the row alone has no version")
+	for _, name := range []string{"volatile", "clock", "thread", "outside", "missing"} {
 		f.expect(version(name) == "", "%s has a version", name)
 	}
 }

@@ -23,11 +23,11 @@ type claim struct {
 }
 
 // placementClaim returns no claim for a key that could place a row elsewhere tomorrow, such as rand().
-func placementClaim(e *entry, columns []column, weights []int) claim {
+func placementClaim(e *entry, columns []column, weights []int, builtins map[string]catalog.Builtin) claim {
 	key, total := e.table.Sharding.Key, sumOf(weights)
 	used := slices.DeleteFunc(slices.Clone(columns), func(c column) bool { return !mentions(key, c) })
 	for i := 0; i < len(used); i++ {
-		if !pure(used[i].expression) && !storedColumn(used[i].Column) {
+		if !pure(used[i].expression, builtins) && !storedColumn(used[i].Column) {
 			return claim{}
 		}
 		// A part written before a column was added computes it from its default.
@@ -37,7 +37,7 @@ func placementClaim(e *entry, columns []column, weights []int) claim {
 			}
 		}
 	}
-	if key == "" || total == 0 || !pure(key) {
+	if key == "" || total == 0 || !pure(key, builtins) {
 		return claim{}
 	}
 	// The Distributed engine widens a key of up to 32 bits to 32, and any other to 64, and then drops the sign.
@@ -57,12 +57,12 @@ func mentions(sql string, c column) bool {
 }
 
 // copyClaim hashes whole rows. Their sum does not depend on how they are spread over parts.
-func copyClaim(e *entry, columns []column) claim {
+func copyClaim(e *entry, columns []column, builtins map[string]catalog.Builtin) claim {
 	var hashes []string
 	for _, c := range columns {
 		if storedColumn(c.Column) {
 			hashes = append(hashes, hashable(syntax.QuoteIdent(c.Name), c.Type))
-		} else if c.Default == "ALIAS" && !pure(c.expression) {
+		} else if c.Default == "ALIAS" && !pure(c.expression, builtins) {
 			return claim{}
 		}
 	}

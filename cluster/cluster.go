@@ -89,7 +89,7 @@ func connect(ctx context.Context, cfg *config.Cluster, log *slog.Logger) (*Clust
 			shard.Replicas, c.nodes = append(shard.Replicas, n), append(c.nodes, n)
 		}
 	}
-	plan := c.arrange(nil)
+	plan := c.arrange(functions{})
 	c.snapshot.Store(&snapshot{layout: plan, catalog: &catalog.Catalog{Weights: plan.weights}})
 	return c, nil
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"shardwise/rewrite/catalog"
+	"shardwise/rewrite/plan"
 	"shardwise/rewrite/syntax"
 )
 
@@ -23,9 +24,11 @@ var (
 	otherRights  = regexp.MustCompile(` SQL SECURITY (DEFINER|NONE)\b`)
 	calledName   = regexp.MustCompile(`(\w+)\(`)
 	readsOutside = regexp.MustCompile(`\(SELECT | IN \(?[^\d'(\[-]`)
-	// pureFunction lists the functions known to give one answer on every node at every time.
+	// nodeFunction lists those that a server calls deterministic, though they read the node or the clock.
+	nodeFunction = regexp.MustCompile(`^(tid|addressTo\w+|showCertificate|globalVariable|getMaxTableName\w+|hasThreadFuzzer|(?i:timezoneOf)|parseDateTime\w*)$`)
+	// pureFunction lists types, and functions known to give one answer on every node at every time even if the server does not say.
 	pureFunction = regexp.MustCompile(`^(\w*Hash\w*|\w*MD5|CRC\w+|xxh3|farmFingerprint64|to[A-Z]\w+|reinterpret\w*|bit[A-Z]\w+|` +
-		`(?i:cast|if|ifNull|coalesce|abs|mod|length|lower|upper|substring|left|right|concat|floor|round|least|greatest|hex|unhex)|` +
+		`(?i:cast|if|ifNull|coalesce|abs|mod|(length|lower|upper|substring|left|right)(UTF8)?|concat|floor|round|least|greatest|hex|unhex)|` +
 		`_CAST|multiIf|assumeNotNull|tuple|tupleElement|arrayElement|modulo\w*|positiveModulo|intDiv\w*|plus|minus|multiply|divide|` +
 		`UUIDStringToNum|IPv[46]StringToNum|domain\w*|Nullable|LowCardinality|Decimal|FixedString)$`)
 )
@@ -107,10 +110,15 @@ func (s *schema) target(view catalog.Name) (table catalog.Name, inner bool) {
 }
 
 // pure reports whether an expression is known to depend on the row alone.
-func pure(expression string) bool {
+func pure(expression string, builtins map[string]catalog.Builtin) bool {
 	text := blankQuotes(expression)
 	for _, call := range calledName.FindAllStringSubmatch(text, -1) {
-		if !pureFunction.MatchString(call[1]) {
+		builtin, known := builtins[call[1]]
+		if !known {
+			builtin = builtins[strings.ToLower(call[1])]
+		}
+		steady := builtin.Deterministic || pureFunction.MatchString(call[1])
+		if !steady || nodeFunction.MatchString(call[1]) || plan.FactsOf(builtin.Name)&(plan.Random|plan.Stateful|plan.PerQuery|plan.External) != 0 {
 			return false
 		}
 	}

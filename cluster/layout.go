@@ -48,13 +48,14 @@ type arranger struct {
 	// witnesses are the nodes whose schemas count.
 	witnesses []holder
 	// locals holds the tables that some sharded table reads.
-	locals map[catalog.Name]bool
+	locals   map[catalog.Name]bool
+	builtins map[string]catalog.Builtin
 }
 
-// arrange reconciles the nodes' schemas. keys holds the server's spelling of the configured sharding keys.
-func (c *Cluster) arrange(keys map[string]string) *layout {
+// arrange reconciles the nodes' schemas.
+func (c *Cluster) arrange(known functions) *layout {
 	a := arranger{
-		Cluster: c, witnesses: c.witnesses(), locals: map[catalog.Name]bool{},
+		Cluster: c, witnesses: c.witnesses(), locals: map[catalog.Name]bool{}, builtins: known.builtins,
 		layout: &layout{schemas: map[*Node]*schema{}, entries: map[catalog.Name]*entry{}, databases: map[string]bool{}},
 	}
 	a.chooseWeights()
@@ -77,7 +78,7 @@ func (c *Cluster) arrange(keys map[string]string) *layout {
 		if _, exists := names[catalog.Name(declared.Table)]; exists {
 			a.advise(catalog.Name(declared.Table), "it is declared under sharded_tables, but a table of that name exists and is used instead")
 		} else {
-			a.addDeclared(declared, keys[declared.Key])
+			a.addDeclared(declared, known.keys[declared.Key])
 		}
 	}
 	for name, isDistributed := range names {
@@ -214,7 +215,7 @@ func (a *arranger) addSharded(name catalog.Name, sharding *catalog.Sharding, col
 		a.advise(name, "it cannot be planned: %s", sharding.Opaque)
 	case alike && have[0].mergeTree():
 		e.stored = sharding.Local
-		e.claim = placementClaim(e, have[0].columns, a.weights)
+		e.claim = placementClaim(e, have[0].columns, a.weights, a.builtins)
 	}
 	a.locals[sharding.Local] = true
 	return e
@@ -247,7 +248,7 @@ func (a *arranger) addPlain(name catalog.Name) {
 		e.table.Kind = catalog.Diverged
 	case alike && first.mergeTree():
 		e.stored = name
-		e.claim = copyClaim(e, first.columns)
+		e.claim = copyClaim(e, first.columns, a.builtins)
 		path := first.schema.replicationPath(first.definition)
 		e.replicated = path != "" && !slices.ContainsFunc(have, func(h holder) bool { return h.schema.replicationPath(h.definition) != path })
 	}

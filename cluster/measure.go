@@ -16,6 +16,8 @@ import (
 const (
 	// columnsAtOnce keeps queries on wide tables small.
 	columnsAtOnce = 50
+	// valuesAtOnce bounds the sampled values that are held in memory together.
+	valuesAtOnce = 80_000
 	// A big table's sample is drawn from about sampleRuns runs of runRows rows, so that the rest is not read.
 	sampleRuns, runRows = 64, 8192
 	// longestValue is the length at which sampled values are cut.
@@ -34,12 +36,12 @@ func measure(ctx context.Context, e *entry, sources []source, rows, sampleRows u
 		return stats, nil
 	}
 	stored := slices.DeleteFunc(slices.Clone(e.table.Columns), func(c catalog.Column) bool { return !storedColumn(c) })
-	for columns := range slices.Chunk(stored, columnsAtOnce) {
+	var keys []catalog.Column
+	for columns := range slices.Chunk(stored, min(max(1, int(valuesAtOnce/min(rows, sampleRows))), columnsAtOnce)) {
 		samples, err := drawSamples(ctx, e.stored, columns, sources, rows, sampleRows)
 		if err != nil {
 			return nil, err
 		}
-		var keys []catalog.Column
 		for i, c := range columns {
 			kind := kindOf(c.Type)
 			stats[c.Name] = samples[i].summarize(kind, float64(rows))
@@ -48,7 +50,9 @@ func measure(ctx context.Context, e *entry, sources []source, rows, sampleRows u
 				keys = append(keys, c)
 			}
 		}
-		if err := sketch(ctx, e.stored, keys, sources, keySketchFactor*sampleRows/uint64(len(sources)), stats); err != nil {
+	}
+	for columns := range slices.Chunk(keys, columnsAtOnce) {
+		if err := sketch(ctx, e.stored, columns, sources, keySketchFactor*sampleRows/uint64(len(sources)), stats); err != nil {
 			return nil, err
 		}
 	}
@@ -114,9 +118,6 @@ func sampleFilter(rows, sampleRows uint64, phase float64) string {
 
 // sketch replaces the sample's distinct counts and extremes with those of whole columns, up to limit rows a shard.
 func sketch(ctx context.Context, table catalog.Name, columns []catalog.Column, sources []source, limit uint64, stats map[string]*catalog.ColumnStats) error {
-	if len(columns) == 0 {
-		return nil
-	}
 	var names, states, least, greatest []string
 	for _, c := range columns {
 		name, kind := syntax.QuoteIdent(c.Name), kindOf(c.Type)

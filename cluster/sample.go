@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"cmp"
-	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -69,9 +68,12 @@ func frequent(counts map[string]int, values int, rows float64, whole bool) map[s
 	if whole {
 		least = 1.25 * mean
 	}
-	common := slices.DeleteFunc(slices.Collect(maps.Keys(counts)), func(value string) bool {
-		return len(value) >= longestValue || len(counts) > mostFrequent && float64(counts[value]) < least
-	})
+	var common []string
+	for value, count := range counts {
+		if len(value) < longestValue && (len(counts) <= mostFrequent || float64(count) >= least) {
+			common = append(common, value)
+		}
+	}
 	slices.SortFunc(common, func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
 	shares := map[string]float64{}
 	for _, value := range common[:min(len(common), mostFrequent)] {

@@ -175,7 +175,8 @@ func (n *Node) readFunctions(ctx context.Context, old functions) (functions, err
 	next := functions{builtins: map[string]catalog.Builtin{}, defined: map[string]string{}, keys: map[string]string{}}
 	var spelling, create string
 	var builtin catalog.Builtin
-	err := n.query(ctx, lookup, `SELECT name, if(alias_to = '', name, alias_to), toBool(is_aggregate), toBool(case_insensitive), create_query
+	err := n.query(ctx, lookup, `SELECT name, if(alias_to = '', name, alias_to), toBool(is_aggregate), toBool(case_insensitive),
+		toBool(coalesce(COLUMNS('^deterministic$'), 0)), create_query
 		FROM system.functions WHERE origin IN ('System', 'SQLUserDefined')`, eachRow(func() {
 		if create != "" {
 			// The name is spelled before the first AS, unless it holds one itself.
@@ -187,7 +188,7 @@ func (n *Node) readFunctions(ctx context.Context, old functions) (functions, err
 		if builtin.CaseInsensitive {
 			next.builtins[strings.ToLower(spelling)] = builtin
 		}
-	}, &spelling, &builtin.Name, &builtin.Aggregate, &builtin.CaseInsensitive, &create))
+	}, &spelling, &builtin.Name, &builtin.Aggregate, &builtin.CaseInsensitive, &builtin.Deterministic, &create))
 	if err != nil {
 		return old, err
 	}

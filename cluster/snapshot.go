@@ -53,7 +53,7 @@ func (c *Cluster) learn(change func(*knowledge) bool) {
 func (c *Cluster) rearrange() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	old, next := c.snapshot.Load().layout, c.arrange(c.known.functions.keys)
+	old, next := c.snapshot.Load().layout, c.arrange(c.known.functions)
 	for _, advice := range next.advice {
 		if !slices.Contains(old.advice, advice) {
 			c.log.Warn("a table needs attention", "table", advice.Table.String(), "problem", advice.Problem)

@@ -91,7 +91,7 @@ func (c *Cluster) DataVersion(ctx context.Context, tables []catalog.Name) (strin
 				_, _ = c.Refresh(ctx)
 				return "", ctx.Err()
 			}
-			if d != nil && !d.versioned() {
+			if d != nil && !d.versioned(s.catalog.Builtins) {
 				return "", nil
 			}
 			_, _ = fmt.Fprint(digest, n.Name, version)
@@ -101,8 +101,8 @@ func (c *Cluster) DataVersion(ctx context.Context, tables []catalog.Name) (strin
 }
 
 // versioned reports whether the rows read from a table depend only on its definition, its parts, and the tables beneath it.
-func (d *definition) versioned() bool {
-	if slices.ContainsFunc(d.columns, func(c column) bool { return c.Default == "ALIAS" && !pure(c.expression) }) {
+func (d *definition) versioned(builtins map[string]catalog.Builtin) bool {
+	if slices.ContainsFunc(d.columns, func(c column) bool { return c.Default == "ALIAS" && !pure(c.expression, builtins) }) {
 		return false
 	}
 	return d.mergeTree() || d.engine == distributed || d.engine == "View" || d.engine == materializedView

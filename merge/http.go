@@ -52,13 +52,6 @@ func HTTP(run *shardexec.Run, client HTTPClient) (*chhttp.Response, error) {
 		case byRows && isBig(stream) && x.canFormatRows(format):
 			return x.assemble(func() pieces { return x.startFormatted(format) })
 		}
-		if whole := x.distributedStage(); whole != nil {
-			// The engine has its own idea of which replicas are up. If that fails, the plan may not.
-			response, err := x.relay(whole)
-			if !shardexec.Lost(err) && exception.CodeOf(err) != exception.AllConnectionTriesFail {
-				return response, err
-			}
-		}
 	}
 	last := run.Last()
 	err := run.Prepare(last)
@@ -81,16 +74,6 @@ func isBig(stream *stage.Stream) bool {
 	small := stream.HasLimit && max(stream.Offset, stream.Limit) < bigResultRows ||
 		stream.Stage.Rows > 0 && stream.Stage.Rows < bigResultRows
 	return !small
-}
-
-// distributedStage returns a stage that streams a big result through the user's own Distributed table, or nil.
-func (x *httpRun) distributedStage() *stage.Stage {
-	plan := x.run.Plan
-	stream := plan.Stream
-	if !isBig(stream) || stream.Distributed == "" || len(plan.Assumes) > 0 || x.run.Enabled("skip_unavailable_shards") {
-		return nil
-	}
-	return &stage.Stage{ID: x.run.Last().ID, Site: stage.OnAnyNode, SQL: stream.Distributed}
 }
 
 // relay runs a stage on one node, in the client's own format, and returns that node's response.

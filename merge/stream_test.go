@@ -98,13 +98,6 @@ func (s suite) encodings(t *testing.T) {
 	}
 }
 
-func (s suite) throughDistributed(t *testing.T) {
-	const sql = "SELECT id, s FROM t_all ORDER BY id"
-	request := s.streamed(t, "SELECT id, s FROM t_local ORDER BY id", 0, stage.SortKey{})
-	request.Plan.Stream.Distributed = sql
-	same(t, sql, s.text(t, request, "Values"), s.Reference(t, sql+" FORMAT Values"))
-}
-
 func (s suite) streamWithInputs(t *testing.T) {
 	for _, order := range [][]stage.SortKey{nil, {{}}} {
 		described := s.streamed(t, "SELECT k, count() AS c FROM t_local GROUP BY k", 0).Plan

@@ -40,7 +40,7 @@ func TestMerge(t *testing.T) {
 	}{
 		{"last stage", s.lastStage}, {"odd types", s.oddTypes}, {"part limit", s.partLimit}, {"long query", s.longQuery}, {"session", s.session}, {"condensed", s.condensed},
 		{"formats", s.formats}, {"limits", s.limits}, {"sorted formats", s.sortedFormats}, {"sort keys", s.sortKeys},
-		{"encodings", s.encodings}, {"through Distributed", s.throughDistributed}, {"native totals", s.nativeTotals},
+		{"encodings", s.encodings}, {"native totals", s.nativeTotals},
 		{"stream with inputs", s.streamWithInputs}, {"early failure", s.earlyFailure}, {"late failure", s.lateFailure},
 		{"failure in the start", s.failureInStart},
 		{"leaving", s.leaving}, {"bounded export", s.boundedExport}, {"resets", s.resets}, {"unproved", s.unproved},

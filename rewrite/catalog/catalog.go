@@ -27,6 +27,8 @@ type Builtin struct {
 	Name            string
 	Aggregate       bool
 	CaseInsensitive bool
+	// Deterministic is true if the server says so, which older ones cannot.
+	Deterministic bool
 }
 
 // Name is a table's full name, unquoted.

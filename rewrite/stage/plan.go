@@ -144,9 +144,6 @@ type Stream struct {
 	// Offset rows are dropped, and then Limit rows are kept if HasLimit is set.
 	Offset, Limit uint64
 	HasLimit      bool
-	// Distributed, if set, is the whole query over the user's own Distributed table,
-	// which is known to give the same answer.
-	Distributed string
 }
 
 // SortKey is a column of a Stream's stage, by position.

@@ -52,7 +52,7 @@ func (t *Template) Fill(literals []syntax.Literal, now time.Time) (*Plan, bool) 
 	filled.Stages = plan.Map(t.Stages, f.stage)
 	if t.Stream != nil {
 		stream := *t.Stream
-		stream.Stage, stream.Distributed, filled.Stream = f.stage(stream.Stage), f.sql(stream.Distributed, everyShard), &stream
+		stream.Stage, filled.Stream = f.stage(stream.Stage), &stream
 	}
 	return &filled, !f.lost
 }
