@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
 	"shardwise/internal/exception"
+	"shardwise/internal/socket"
 	"shardwise/rewrite/catalog"
 	"shardwise/rewrite/syntax"
 )
@@ -65,9 +67,13 @@ type profile [len(purposeSettings)]clickhouse.Settings
 
 func (n *Node) dial() (driver.Conn, error) {
 	options := &clickhouse.Options{
-		Addr:         []string{n.NativeAddr},
-		Auth:         clickhouse.Auth{Username: n.cfg.ServiceAccount.User, Password: n.cfg.ServiceAccount.Password.Reveal()},
-		TLS:          n.TLS,
+		Addr: []string{n.NativeAddr},
+		Auth: clickhouse.Auth{Username: n.cfg.ServiceAccount.User, Password: n.cfg.ServiceAccount.Password.Reveal()},
+		DialContext: func(ctx context.Context, address string) (net.Conn, error) {
+			ctx, cancel := context.WithTimeout(ctx, n.cfg.Health.Timeout)
+			defer cancel()
+			return socket.Dial(ctx, address, n.TLS)
+		},
 		DialTimeout:  n.cfg.Health.Timeout,
 		ReadTimeout:  timeLimits[scan],
 		MaxOpenConns: 32,

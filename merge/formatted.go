@@ -26,6 +26,8 @@ type formattedStream struct {
 	// header is nil until a node has formatted a result of no rows.
 	header      chhttp.Header
 	rows, bytes uint64
+	// given is the last piece, and spare is room for the next.
+	given, spare []byte
 }
 
 // canFormatRows reports whether the function formatRow gives what the format would.
@@ -96,15 +98,18 @@ func (s *formattedStream) next() ([]byte, error) {
 		}
 		s.rows += uint64(span.End - span.Start)
 	}
-	piece := make([]byte, 0, size)
+	piece := slices.Grow(s.spare[:0], size)
 	for _, span := range spans {
 		for row := span.Start; row < span.End; row++ {
 			piece = append(piece, texts[span.Source].Value(row)...)
 		}
 	}
 	s.bytes += uint64(size)
+	s.given, s.spare = piece, nil
 	return piece, nil
 }
+
+func (s *formattedStream) recycle() { s.spare = s.given }
 
 func (s *formattedStream) nextRows() ([]*native.Indexed, []native.Span, error) {
 	if s.merged != nil {

@@ -123,7 +123,7 @@ func (x *httpRun) answer(ctx context.Context, t *shardexec.Task) (*chhttp.Respon
 		return nil, x.refusal(response, x.framed())
 	}
 	t.Begun()
-	start, err := x.readStart(response)
+	start, whole, err := x.readStart(response)
 	if err == nil && !x.run.Plan.Writes {
 		err = t.Local(x.run.Confirmed(ctx))
 	}
@@ -131,26 +131,41 @@ func (x *httpRun) answer(ctx context.Context, t *shardexec.Task) (*chhttp.Respon
 		_ = response.Body.Close()
 		return nil, err
 	}
-	response.Body = struct {
-		io.Reader
-		io.Closer
-	}{io.MultiReader(bytes.NewReader(start), response.Body), response.Body}
+	response.Body = &startedBody{response.Body, start, whole}
 	return response, nil
 }
 
+// startedBody is a body whose start has been read. If that is the whole, its end comes with its last bytes, which saves the client a packet.
+type startedBody struct {
+	io.ReadCloser
+	start []byte
+	whole bool
+}
+
+func (b *startedBody) Read(p []byte) (int, error) {
+	if len(b.start) == 0 {
+		return b.ReadCloser.Read(p)
+	}
+	n := copy(p, b.start)
+	if b.start = b.start[n:]; len(b.start) == 0 && b.whole {
+		return n, io.EOF
+	}
+	return n, nil
+}
+
 // readStart reads what comes promptly of a body, so that a small result is whole before any of it is past recall.
-func (x *httpRun) readStart(response *chhttp.Response) ([]byte, error) {
-	start := make([]byte, 0, 2048)
+func (x *httpRun) readStart(response *chhttp.Response) (start []byte, whole bool, err error) {
+	start = make([]byte, 0, 2048)
 	for began := time.Now(); len(start) == 0 || len(start) < heldBytes && time.Since(began) < heldTime; {
 		start = slices.Grow(start, max(len(start)/2, 1))
 		n, err := response.Body.Read(start[len(start):cap(start)])
 		if start = start[:len(start)+n]; errors.Is(err, io.EOF) {
-			break
+			return start, true, nil
 		} else if err != nil {
-			return nil, x.brokenBy(err, response, start)
+			return nil, false, x.brokenBy(err, response, start)
 		}
 	}
-	return start, nil
+	return start, false, nil
 }
 
 // brokenBy returns the exception with which a node ended a body, or else err.

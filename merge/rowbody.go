@@ -18,6 +18,8 @@ const heldBytes = 1 << 20
 type pieces interface {
 	// next returns the next piece, which may be empty, or errEnd.
 	next() ([]byte, error)
+	// recycle says that the piece which next gave last is no longer needed.
+	recycle()
 	// head returns a node's response header, and the summary's fields that it has wrong.
 	head() (chhttp.Header, counters)
 	producers() stopper
@@ -58,9 +60,11 @@ func (x *httpRun) respond(body *rowBody) (*chhttp.Response, error) {
 
 // rowBody is a stream as the client reads it. It does its work only when read.
 type rowBody struct {
-	stream  pieces
-	held    *shardexec.Spool
-	done    bool
+	stream pieces
+	held   *shardexec.Spool
+	done   bool
+	// lent is true once pieces come straight from the stream.
+	lent    bool
 	tag     string
 	encoder encoder
 	encoded bytes.Buffer
@@ -96,7 +100,10 @@ func (b *rowBody) Read(p []byte) (int, error) {
 		b.fill()
 	}
 	n := copy(p, b.ready)
-	b.ready = b.ready[n:]
+	if b.ready = b.ready[n:]; len(b.ready) == 0 && b.done && b.held.Size() == 0 && b.encoder.plain() && b.err == nil {
+		b.err = io.EOF
+		return n, b.err
+	}
 	return n, nil
 }
 
@@ -107,6 +114,10 @@ func (b *rowBody) fill() {
 	case b.done:
 		b.err = errEnd
 	default:
+		if b.lent {
+			b.stream.recycle()
+		}
+		b.lent = true
 		b.ready, b.err = b.stream.next()
 	}
 	if b.err != nil {

@@ -1,10 +1,12 @@
 package merge
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -13,7 +15,7 @@ import (
 )
 
 const (
-	// A shard's output is passed on in pieces that grow from the first size to the second.
+	// A shard's output is passed on in pieces of about this size, but for a smaller first one.
 	firstPiece, fullPiece = 32 << 10, 256 << 10
 	// A shard whose turn has not come is read this far at once, and then a piece
 	// at each pause, which is enough to keep the node from giving up on its reader.
@@ -23,6 +25,8 @@ const (
 	// is cheaper than a KILL QUERY and a new connection.
 	linger = 100 * time.Millisecond
 )
+
+var pieceBuffers = sync.Pool{New: func() any { return new([fullPiece]byte) }}
 
 // rowStream is one try at joining the output that the shards have formatted.
 type rowStream struct {
@@ -37,6 +41,8 @@ type rowStream struct {
 	seen    []bool
 	// first is the position of the shard whose header rows were kept, or -1.
 	first int
+	// given is the piece that next gave last, as its shard cut it.
+	given []byte
 
 	// Where rows have hidden ends, shards take turns, and the later ones wait in spools.
 	turn    int
@@ -118,13 +124,14 @@ func lingering(parent context.Context) (ctx context.Context, release func()) {
 // readPieces cuts a body at the ends of rows, but not within its header.
 // It holds back as much as an exception's trailer could be.
 func readPieces(body io.Reader, format rowFormat, tag string, emit func([]byte) error) error {
-	buffer := make([]byte, 0, firstPiece)
+	buffer, size := newPiece(0), firstPiece
+	defer func() { recyclePiece(buffer) }()
 	header := format.headerRows
 	if format.ends == hidden {
 		header = 0
 	}
 	for {
-		n, err := body.Read(buffer[len(buffer):cap(buffer)])
+		n, err := body.Read(buffer[len(buffer):size])
 		buffer = buffer[:len(buffer)+n]
 		if err != nil {
 			// A decompressor may end cleanly where the trailer does.
@@ -137,9 +144,9 @@ func readPieces(body io.Reader, format rowFormat, tag string, emit func([]byte) 
 			if len(buffer) == 0 {
 				return nil
 			}
-			return emit(buffer)
+			return emit(bytes.Clone(buffer))
 		}
-		if len(buffer) < cap(buffer) {
+		if len(buffer) < size {
 			continue
 		}
 		end := format.ends.last(buffer[:len(buffer)-chhttp.MaxTrailerSize])
@@ -148,20 +155,38 @@ func readPieces(body io.Reader, format rowFormat, tag string, emit func([]byte) 
 		} else {
 			header = 0
 		}
-		rest := buffer[end:]
-		next := append(make([]byte, 0, max(min(2*cap(buffer), fullPiece), 2*len(rest))), rest...)
-		if end > 0 {
-			if err := emit(buffer[:end]); err != nil {
+		piece, rest := buffer[:end], buffer[end:]
+		buffer = append(newPiece(2*len(rest)), rest...)
+		if size = cap(buffer); end > 0 {
+			if err := emit(piece); err != nil {
 				return err
 			}
 		}
-		buffer = next
 	}
+}
+
+// newPiece returns an empty buffer with at least so much room.
+func newPiece(room int) []byte {
+	if room > fullPiece {
+		return make([]byte, 0, room)
+	}
+	return pieceBuffers.Get().(*[fullPiece]byte)[:0]
+}
+
+func recyclePiece(piece []byte) {
+	if cap(piece) == fullPiece {
+		pieceBuffers.Put((*[fullPiece]byte)(piece[:fullPiece]))
+	}
+}
+
+func (s *rowStream) recycle() {
+	recyclePiece(s.given)
+	s.given = nil
 }
 
 // next returns the next piece of the result, which may be empty, or errEnd.
 func (s *rowStream) next() ([]byte, error) {
-	if s.format.ends == hidden {
+	if s.given = nil; s.format.ends == hidden {
 		return s.nextInTurn()
 	}
 	if s.shards.open == 0 || s.window.full() && s.first >= 0 {
@@ -171,7 +196,7 @@ func (s *rowStream) next() ([]byte, error) {
 	if err != nil || it.end {
 		return nil, err
 	}
-	if s.first < 0 {
+	if s.given = it.value; s.first < 0 {
 		s.first = it.position
 	}
 	// Each shard's first piece has the header rows, and the first to speak has its own kept.
@@ -215,6 +240,7 @@ func (s *rowStream) nextInTurn() ([]byte, error) {
 		s.ended[it.position] = true
 		return nil, nil
 	case it.position == s.turn:
+		s.given = it.value
 		return it.value, nil
 	}
 	return nil, s.waiting[it.position].Push(it.value)

@@ -84,7 +84,11 @@ func (x *httpExchange) readStatement(limit int) (err error) {
 	if err != nil {
 		return err
 	}
-	text := append(make([]byte, 0, len(q.text)+min(max(body.left, 512), firstLook)+1), q.text...)
+	room := min(body.left, firstLook)
+	if body.left < 0 {
+		room = 512
+	}
+	text := append(make([]byte, 0, len(q.text)+room+1), q.text...)
 	for wanted := min(firstLook, limit+1); ; wanted = min(4*wanted, limit+1) {
 		if wanted > strangersText {
 			if err := x.server.checkPassword(q.client); err != nil {

@@ -2,13 +2,14 @@ package proxy
 
 import (
 	"context"
-	"crypto/tls"
 	"net"
 	"net/netip"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"shardwise/internal/socket"
 )
 
 // departureInterval is how often the socket of a client who waits for an answer is looked at.
@@ -46,14 +47,9 @@ type httpConn struct {
 	leave   context.CancelCauseFunc
 }
 
-func (s *Server) newHTTPConn(socket net.Conn) *httpConn {
-	c := &httpConn{Conn: socket, server: s, address: addressOf(socket)}
+func (s *Server) newHTTPConn(accepted net.Conn) *httpConn {
+	c := &httpConn{Conn: accepted, server: s, address: addressOf(accepted), plain: socket.Plain(accepted), raw: socket.Raw(accepted)}
 	c.forwarded = c.address.String()
-	if secure, ok := socket.(*tls.Conn); ok {
-		socket = secure.NetConn()
-	}
-	c.plain = socket
-	c.raw, _ = socket.(*net.TCPConn).SyscallConn() // It fails only for a nil connection.
 	return c
 }
 

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"shardwise/internal/config"
+	"shardwise/internal/socket"
 )
 
 // The ports. Those before adminPort are the front doors.
@@ -83,8 +84,8 @@ func (s *Server) reloadingTLS(choose func(*config.Config) *config.ServerTLS) *tl
 }
 
 func withTLS(settings *tls.Config, serve func(net.Conn)) func(net.Conn) {
-	return func(socket net.Conn) {
-		secure := tls.Server(socket, settings)
+	return func(conn net.Conn) {
+		secure := tls.Server(conn, settings)
 		defer func() { _ = secure.Close() }()
 		serve(secure)
 	}
@@ -92,7 +93,7 @@ func withTLS(settings *tls.Config, serve func(net.Conn)) func(net.Conn) {
 
 func (s *Server) accept(listener net.Listener, serve func(net.Conn)) {
 	for {
-		socket, err := listener.Accept()
+		conn, err := listener.Accept()
 		switch limit := s.Config().Limits.MaxConnections; {
 		case errors.Is(err, net.ErrClosed):
 			return
@@ -101,16 +102,16 @@ func (s *Server) accept(listener net.Listener, serve func(net.Conn)) {
 			time.Sleep(acceptPause)
 		case s.connections.Add(1) > int64(limit):
 			s.connections.Add(-1)
-			s.log.Warn("a connection was refused by limits.max_connections", "limit", limit, "client", addressOf(socket))
-			_ = socket.Close()
+			s.log.Warn("a connection was refused by limits.max_connections", "limit", limit, "client", addressOf(conn))
+			_ = conn.Close()
 		default:
-			s.workers.Go(func() { s.attend(socket, serve) })
+			s.workers.Go(func() { s.attend(socket.Wrap(conn.(*net.TCPConn)), serve) })
 		}
 	}
 }
 
-func (s *Server) attend(socket net.Conn, serve func(net.Conn)) {
-	hangUp := func() { _ = socket.Close() }
+func (s *Server) attend(conn net.Conn, serve func(net.Conn)) {
+	hangUp := func() { _ = conn.Close() }
 	stop := context.AfterFunc(s.life, func() { time.AfterFunc(lastWords, hangUp) })
 	defer func() {
 		// One client's statement must not end every other's.
@@ -121,9 +122,9 @@ func (s *Server) attend(socket net.Conn, serve func(net.Conn)) {
 		s.connections.Add(-1)
 		hangUp()
 	}()
-	serve(socket)
+	serve(conn)
 }
 
-func addressOf(socket net.Conn) netip.Addr {
-	return socket.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap()
+func addressOf(conn net.Conn) netip.Addr {
+	return conn.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap()
 }

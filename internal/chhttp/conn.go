@@ -3,7 +3,6 @@ package chhttp
 import (
 	"bufio"
 	"cmp"
-	"crypto/tls"
 	"encoding/base64"
 	"io"
 	"net"
@@ -11,18 +10,23 @@ import (
 	"net/http/httputil"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/valyala/fasthttp"
+
+	"shardwise/internal/socket"
 )
 
-const bufferSize = 16 << 10
+const (
+	bufferSize = 16 << 10
+	lastChunk  = "0\r\n\r\n"
+	// A node writes a small answer and its end apart. Waiting this long for the end lets them be passed on as one.
+	endWait = 50 * time.Millisecond
+)
 
 // conn is one connection to a node.
 type conn struct {
 	socket      net.Conn
-	raw         syscall.RawConn
 	endpoint    Endpoint
 	in          *bufio.Reader
 	out         *bufio.Writer
@@ -32,15 +36,10 @@ type conn struct {
 	writeFailed bool
 }
 
-func newConn(socket net.Conn, to Endpoint, silence time.Duration) *conn {
-	c := &conn{socket: socket, endpoint: to, silence: silence}
+func newConn(dialled net.Conn, to Endpoint, silence time.Duration) *conn {
+	c := &conn{socket: dialled, endpoint: to, silence: silence}
 	c.in, c.out = bufio.NewReaderSize(c, bufferSize), bufio.NewWriterSize(c, bufferSize)
-	plain := socket
-	if secure, ok := socket.(*tls.Conn); ok {
-		plain = secure.NetConn()
-	}
-	c.abort = func() { _ = plain.Close() }
-	c.raw, _ = plain.(*net.TCPConn).SyscallConn() // It fails only for a nil connection.
+	c.abort = func() { _ = socket.Plain(dialled).Close() }
 	return c
 }
 
@@ -63,14 +62,13 @@ func (c *conn) Write(p []byte) (int, error) {
 	return n, err
 }
 
-// quiet reports, without waiting, that the node has neither closed an idle connection nor written to it.
-func (c *conn) quiet() bool {
-	var readErr error
-	err := c.raw.Control(func(fd uintptr) {
-		var one [1]byte
-		_, readErr = syscall.Read(int(fd), one[:])
-	})
-	return err == nil && readErr == syscall.EAGAIN
+// endsPromptly waits a moment for input, and reports whether that is the end of a chunked body.
+func (c *conn) endsPromptly() bool {
+	patience := c.silence
+	c.silence = endWait
+	next, _ := c.in.Peek(len(lastChunk)) // A lasting failure shows again in the next read.
+	c.silence = patience
+	return string(next) == lastChunk
 }
 
 func (c *conn) send(req *Request) error {

@@ -27,6 +27,7 @@ type exchange struct {
 	// chunks is nil for a body that is not chunked, of which left bytes remain; -1 is up to the connection's end.
 	chunks   io.Reader
 	left     int64
+	begun    bool
 	finished bool
 	reusable bool
 }
@@ -92,7 +93,13 @@ func (e *exchange) Read(p []byte) (n int, err error) {
 	case e.conn == nil:
 		return 0, http.ErrBodyReadAfterClose
 	case e.chunks != nil:
-		if n, err = e.chunks.Read(p); err == io.EOF {
+		n, err = e.chunks.Read(p)
+		if !e.begun && err == nil && n < len(p) && e.conn.in.Buffered() == 0 && e.conn.endsPromptly() {
+			var more int
+			more, err = e.chunks.Read(p[n:])
+			n += more
+		}
+		if e.begun = true; err == io.EOF {
 			end, _ := e.conn.in.ReadSlice('\n')
 			e.finished, e.reusable = true, e.reusable && string(end) == "\r\n"
 		}

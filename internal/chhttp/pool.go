@@ -2,10 +2,10 @@ package chhttp
 
 import (
 	"context"
-	"crypto/tls"
-	"net"
 	"slices"
 	"time"
+
+	"shardwise/internal/socket"
 )
 
 const (
@@ -17,22 +17,22 @@ const (
 func (c *Client) connect(ctx context.Context, to Endpoint) (*conn, error) {
 	timeouts := c.configured()
 	for link := c.take(to); link != nil; link = c.take(to) {
-		if link.quiet() {
+		if socket.Quiet(link.socket) {
 			link.silence = timeouts.Silence
 			return link, nil
 		}
 		link.abort()
 	}
-	dialer := &net.Dialer{Timeout: timeouts.Connect}
-	dial := dialer.DialContext
-	if to.TLS != nil {
-		dial = (&tls.Dialer{NetDialer: dialer, Config: to.TLS}).DialContext
+	if timeouts.Connect > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, timeouts.Connect)
+		defer cancel()
 	}
-	socket, err := dial(ctx, "tcp", to.Address)
+	dialled, err := socket.Dial(ctx, to.Address, to.TLS)
 	if err != nil {
 		return nil, err
 	}
-	return newConn(socket, to, timeouts.Silence), nil
+	return newConn(dialled, to, timeouts.Silence), nil
 }
 
 func (c *Client) take(to Endpoint) *conn {

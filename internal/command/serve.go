@@ -4,10 +4,19 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"runtime"
+	"runtime/debug"
 	"syscall"
 
 	"shardwise/internal/config"
 	"shardwise/internal/launch"
+)
+
+// The collector runs when the heap has grown by heapGrowth percent. Ballast is never touched, and so never
+// resident, but counts as heap. So a small heap is not collected all the time, and a large one does not double.
+const (
+	heapGrowth = 50
+	ballast    = 16 << 20
 )
 
 // Serve is the serve command.
@@ -24,7 +33,13 @@ func (s Serve) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	proxy, err := launch.Start(ctx, cfg, os.Stderr)
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(heapGrowth)
+		defer runtime.KeepAlive(make([]byte, ballast))
+	}
+	log := newBatchWriter(os.Stderr)
+	defer log.flush()
+	proxy, err := launch.Start(ctx, cfg, log)
 	if err != nil {
 		return err
 	}

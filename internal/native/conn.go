@@ -13,6 +13,7 @@ import (
 	"github.com/ClickHouse/ch-go/proto"
 
 	"shardwise/internal/exception"
+	"shardwise/internal/socket"
 )
 
 // cancelGrace is how long a node has to confirm a Cancel before its connection is given up.
@@ -38,17 +39,13 @@ type Conn struct {
 
 // Dial connects and logs in. ctx bounds only that.
 func Dial(ctx context.Context, options Options) (*Conn, error) {
-	dial := (&net.Dialer{}).DialContext
-	if options.TLS != nil {
-		dial = (&tls.Dialer{Config: options.TLS}).DialContext
-	}
-	socket, err := dial(ctx, "tcp", options.Address)
+	dialled, err := socket.Dial(ctx, options.Address, options.TLS)
 	if err != nil {
 		return nil, err
 	}
-	c := &Conn{link: newLink(socket), options: options}
+	c := &Conn{link: newLink(dialled), options: options}
 	if err := c.within(ctx, c.hello); err != nil {
-		_ = socket.Close()
+		_ = dialled.Close()
 		return nil, err
 	}
 	return c, nil
@@ -111,11 +108,7 @@ func (c *Conn) Broken() bool { return c.broken.Load() }
 
 // Alive reports, without a round trip, whether an idle connection is still open.
 func (c *Conn) Alive() bool {
-	socket := c.socket
-	if secure, ok := socket.(*tls.Conn); ok {
-		socket = secure.NetConn()
-	}
-	return !c.Broken() && !c.Buffered() && isQuiet(socket)
+	return !c.Broken() && !c.Buffered() && socket.Quiet(c.socket)
 }
 
 // Ping makes a round trip.
