@@ -14,9 +14,9 @@ import (
 // Waiting, deadlines and Close are still those of package net.
 type direct struct {
 	*net.TCPConn
-	raw     syscall.RawConn
-	in, out transfer
-	peek    func(fd uintptr)
+	raw            syscall.RawConn
+	in, out, probe transfer
+	peek           func(fd uintptr)
 }
 
 // transfer is the call in progress in one direction.
@@ -32,7 +32,7 @@ type transfer struct {
 // Wrap returns the same connection with cheaper reads and writes.
 func Wrap(conn *net.TCPConn) net.Conn {
 	d := &direct{TCPConn: conn, raw: Raw(conn)}
-	d.in.step, d.out.step, d.peek = d.in.read, d.out.write, d.in.peek
+	d.in.step, d.out.step, d.peek = d.in.read, d.out.write, d.probe.peek
 	return d
 }
 
@@ -92,9 +92,9 @@ func (d *direct) run(t *transfer, op string, p []byte, poll func(func(uintptr) b
 // The connection must be one that this package has made.
 func Quiet(conn net.Conn) bool {
 	d := Plain(conn).(*direct)
-	d.in.mu.Lock()
-	defer d.in.mu.Unlock()
-	return d.raw.Control(d.peek) == nil && d.in.errno == syscall.EAGAIN
+	d.probe.mu.Lock()
+	defer d.probe.mu.Unlock()
+	return d.raw.Control(d.peek) == nil && d.probe.errno == syscall.EAGAIN
 }
 
 func (t *transfer) peek(fd uintptr) {
