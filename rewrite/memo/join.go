@@ -207,6 +207,7 @@ func (s *Search) tryJoin(g *group, p *pairing, l, r *option, out spread) {
 // if it spares most rows a probe of a large one, or if it lets whole granules go unread.
 const (
 	largeTable = 30_000
+	rareMatch  = 0.2
 	granule    = 8192
 )
 
@@ -224,7 +225,14 @@ func (s *Search) prefilters(p *pairing, mirrored bool, nodes float64) bool {
 			key, offered = probe.stat(e.right), build.stat(e.left)
 		}
 		share := offered.distinct / max(key.distinct, offered.domain)
-		if key.clustered && share*max(granule*key.domain/key.origin.total, 1) < 2 && share < 0.5 || build.rows/nodes > largeTable && share < 0.2 {
+		if build.rows/nodes > largeTable && share < rareMatch {
+			return true
+		}
+		if !key.clustered {
+			continue
+		}
+		// On a table's first join the test is cheap, and the gain is great if the keys prove fewer than was thought.
+		if keysInGranule := max(granule*key.domain/key.origin.total, 1); share < rareMatch && (share*keysInGranule < 2 || probe.rows > key.origin.rows/2) {
 			return true
 		}
 	}

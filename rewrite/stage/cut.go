@@ -196,9 +196,7 @@ func (c *cutter) tune(s *Stage, p *printer) {
 	if p.joins {
 		set("query_plan_optimize_join_order_limit", "0")
 		set("query_plan_join_swap_table", "0")
-		if p.prefilters {
-			set("enable_join_runtime_filters_index_analysis", "1")
-		} else {
+		if !p.prefilters {
 			set("enable_join_runtime_filters", "0")
 		}
 	}
