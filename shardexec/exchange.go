@@ -81,22 +81,28 @@ func (o *output) scatter(block *native.Block) error {
 	columns := len(block.Columns) - 1
 	buckets := block.Columns[columns].Data
 	spans := o.spans
-	for i := range spans {
-		spans[i] = spans[i][:0]
-	}
-	for row := range block.Rows {
-		bucket := int(binary.LittleEndian.Uint16(buckets[row*2:]))
-		if bucket >= len(spans) {
+	// Counts stand in for the slices' lengths, so that the loop over rows stores no pointer.
+	counts := make([]int, len(spans))
+	for row := 0; row < block.Rows; {
+		bucket, start := binary.LittleEndian.Uint16(buckets[row*2:]), row
+		if int(bucket) >= len(spans) {
 			return badPlan("A row has bucket %d, and there are %d shards", bucket, len(spans))
 		}
-		spans[bucket] = native.AppendSpan(spans[bucket], native.Span{Start: row, End: row + 1})
+		for row++; row < block.Rows && binary.LittleEndian.Uint16(buckets[row*2:]) == bucket; {
+			row++
+		}
+		if counts[bucket] == len(spans[bucket]) {
+			spans[bucket] = append(spans[bucket], make([]native.Span, 1+block.Rows/len(spans)/4)...)
+		}
+		spans[bucket][counts[bucket]] = native.Span{Start: start, End: row}
+		counts[bucket]++
 	}
 	indexed, err := native.Index(block)
 	if err != nil {
 		return err
 	}
 	for bucket, rows := range spans {
-		if len(rows) == 0 {
+		if rows = rows[:counts[bucket]]; len(rows) == 0 {
 			continue
 		}
 		if err := o.append(&o.partitions[bucket], native.Pick([]*native.Indexed{indexed}, rows, columns)); err != nil {

@@ -85,6 +85,8 @@ func (p *production) read(ctx context.Context, t *Task, position int) error {
 	var rows uint64
 	var bytes int64
 	t.Private()
+	// Splitting a block copies all its rows.
+	t.transient = p.stage.Bucketed
 	err := t.Native(ctx, func(packet native.Packet) error {
 		if packet.Kind != native.Data {
 			return nil

@@ -40,6 +40,7 @@ type Task struct {
 	stage     *stage.Stage
 	stats     *ShardStats
 	begun     bool
+	transient bool
 	silence   *time.Timer
 	committed bool
 	// local is a failure on the proxy's side, for which the node is not to blame.
@@ -166,7 +167,7 @@ func (t *Task) Deliver(hand func() error) error {
 func (t *Task) Query() *native.Query {
 	query := &native.Query{
 		ID: t.id, SQL: t.sql, QuotaKey: t.run.Identity.QuotaKey,
-		Settings: native.SettingsOf(t.Settings), Parameters: t.run.Parameters,
+		Settings: native.SettingsOf(t.Settings), Parameters: t.run.Parameters, Transient: t.transient,
 	}
 	for i, setting := range query.Settings {
 		if t.run.Literals[setting.Name] {

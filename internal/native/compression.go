@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/ClickHouse/ch-go/compress"
+	"github.com/ClickHouse/ch-go/proto"
 	"github.com/go-faster/city"
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
@@ -22,7 +23,7 @@ const (
 const (
 	checksumSize    = 16
 	frameHeaderSize = 9
-	// frameSize is the most that goes into one frame.
+	// frameSize is about the most that goes into one frame.
 	frameSize = 1 << 20
 	// maxLZ4Ratio and maxZSTDRatio are the formats' own limits, so a frame cannot claim memory that it will not fill.
 	maxLZ4Ratio  = 256
@@ -37,6 +38,9 @@ var compressors = map[Compression]*sync.Pool{
 	LZ4:  {New: func() any { return compress.NewWriter(compress.LevelZero, compress.LZ4) }},
 	ZSTD: {New: func() any { return compress.NewWriter(compress.LevelZero, compress.ZSTD) }},
 }
+
+// plainBuffers hold a frame until it is compressed.
+var plainBuffers = sync.Pool{New: func() any { return new(proto.Buffer) }}
 
 var zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {
 	return zstd.NewReader(nil, zstd.WithDecodeAllCapLimit(true))

@@ -154,11 +154,16 @@ func (c *Conn) do(ctx context.Context, q *Query, compression Compression, on fun
 	}
 	stop := context.AfterFunc(ctx, cancel)
 	var refusal error
+	c.in.fresh, c.frames.fresh = false, false
 	err := c.receive(func(p Packet) {
 		if refusal != nil || ctx.Err() != nil {
 			refusal = cmp.Or(refusal, context.Cause(ctx))
 		} else if refusal = on(p); refusal != nil && stop() {
 			cancel()
+		}
+		if q.Transient {
+			c.in.rewind()
+			c.frames.rewind()
 		}
 	})
 	if stop() {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/ClickHouse/ch-go/compress"
@@ -109,20 +108,31 @@ func (l *link) putBlock(table string, b *Block, compression Compression) error {
 		b.encode(&l.out, l.revision, l.putShared)
 		return l.flushIfFull()
 	}
-	plain := proto.Buffer{Buf: make([]byte, 0, b.Size()+64*(1+len(b.Columns)))}
-	b.encode(&plain, l.revision, plain.PutRaw)
+	plain := plainBuffers.Get().(*proto.Buffer)
+	defer plainBuffers.Put(plain)
 	compressor := compressors[compression].Get().(*compress.Writer)
 	defer compressors[compression].Put(compressor)
-	for frame := range slices.Chunk(plain.Buf, frameSize) {
-		if err := compressor.Compress(frame); err != nil {
-			return err
+	var err error
+	putFrame := func() {
+		if err == nil && len(plain.Buf) > 0 {
+			if err = compressor.Compress(plain.Buf); err == nil {
+				l.out.PutRaw(compressor.Data)
+				err = l.flushIfFull()
+			}
 		}
-		l.out.PutRaw(compressor.Data)
-		if err := l.flushIfFull(); err != nil {
-			return err
-		}
+		plain.Reset()
 	}
-	return nil
+	b.encode(plain, l.revision, func(data []byte) {
+		for len(plain.Buf)+len(data) >= frameSize {
+			fits := max(frameSize-len(plain.Buf), 0)
+			plain.PutRaw(data[:fits])
+			data = data[fits:]
+			putFrame()
+		}
+		plain.PutRaw(data)
+	})
+	putFrame()
+	return err
 }
 
 // putShared queues bytes that will not change.

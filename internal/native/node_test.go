@@ -84,9 +84,38 @@ func TestAgainstNode(t *testing.T) {
 	node := testcluster.New(t, testcluster.Options{Users: "<users><ann><password>pw</password></ann></users>"}).Members()[0]
 	for name, test := range map[string]func(*testing.T, *testcluster.Node){
 		"types": testTypes, "format": testFormat, "packets": testPackets, "login": testLogin, "parameters": testParameters,
-		"exceptions": testExceptions, "cancel": testCancel, "states": testStates, "tls": testTLS,
+		"exceptions": testExceptions, "cancel": testCancel, "states": testStates, "tls": testTLS, "transient": testTransient,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, node) })
+	}
+}
+
+// A transient query gives the same bytes, and leaves those of an earlier query alone.
+func testTransient(t *testing.T, node *testcluster.Node) {
+	for _, compression := range []Compression{None, LZ4} {
+		c := dial(t, Options{Address: node.NativeAddr(), Compression: compression})
+		small := collect(t, c, Query{SQL: "SELECT 'kept'"})[1]
+		query := Query{SQL: "SELECT number, repeat('x', number % 300) FROM numbers(60000) SETTINGS max_block_size = 9000", Transient: true}
+		var got, want []byte
+		err := c.Do(t.Context(), &query, func(p Packet) error {
+			if p.Kind == Data {
+				got = p.Block.AppendFormat(got)
+			}
+			return nil
+		})
+		query.Transient = false
+		blocks := collect(t, c, query)
+		for _, block := range blocks {
+			want = block.AppendFormat(want)
+		}
+		if kept := readerOf(small.Columns[0].Data).string(); err != nil || !bytes.Equal(got, want) || kept != "kept" {
+			t.Errorf("compression %d: %v, %d bytes for %d, and the earlier block holds %q", compression, err, len(got), len(want), kept)
+		}
+		// Each of these blocks takes more than one frame.
+		const digest = "SELECT toString(sum(cityHash64(*))) FROM "
+		if got, want := text(t, c, Query{SQL: digest + "t", Tables: []Table{{Name: "t", Blocks: blocks}}}), text(t, c, Query{SQL: digest + "(" + query.SQL + ")"}); got != want {
+			t.Errorf("compression %d: the digest is %s after a round trip, want %s", compression, got, want)
+		}
 	}
 }
 

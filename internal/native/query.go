@@ -69,6 +69,9 @@ type Table struct {
 
 // Query is a statement and all that is sent with it.
 type Query struct {
+	// Transient promises that Do's caller keeps no packet's bytes, so that their memory can be used again.
+	Transient bool
+
 	ID, SQL, QuotaKey string
 	Settings          []Setting
 	// Parameters are the values of {name:Type}, spelled as in HTTP's param_name.

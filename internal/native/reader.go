@@ -21,8 +21,8 @@ const (
 	maxPacket = 1<<31 - 1
 )
 
-// reader holds the current packet in one piece. It never writes over bytes that
-// it has handed out, so blocks point into its buffers. After an error every
+// reader holds the current packet in one piece. Unless rewound, it never writes over
+// bytes that it has handed out, so blocks point into its buffers. After an error every
 // method returns zeros, so callers check err once.
 type reader struct {
 	// more appends at least one byte to buf, of the missing ones. It is nil if buf is all there is.
@@ -32,6 +32,8 @@ type reader struct {
 	pos   int
 	limit int
 	err   error
+	// fresh is set whenever buf is replaced. Whoever clears it knows later that no earlier block points into buf.
+	fresh bool
 }
 
 func newReader(source io.Reader) *reader {
@@ -72,7 +74,14 @@ func (r *reader) reserve(n int) {
 func (r *reader) move(room int) {
 	kept := r.buf[r.start:]
 	r.buf = append(make([]byte, 0, len(kept)+room), kept...)
-	r.start, r.pos = 0, r.pos-r.start
+	r.start, r.pos, r.fresh = 0, r.pos-r.start, true
+}
+
+// rewind uses a fresh buffer again, between two packets. Nothing read since fresh was cleared may still be in use.
+func (r *reader) rewind() {
+	if unread := r.buf[r.pos:]; r.fresh && len(unread) <= r.pos {
+		r.buf, r.start, r.pos = append(r.buf[:0], unread...), 0, 0
+	}
 }
 
 // shrink lets go of a large buffer, which an idle connection should not hold.
