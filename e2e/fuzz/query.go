@@ -231,7 +231,8 @@ func (g *generator) group(values []*fragment, classes []class, s scope, outermos
 
 // order sorts by every column, so that rows which tie are equal.
 func (g *generator) order(terms []*fragment, columns scope) *fragment {
-	count, first := strconv.Itoa(pick(g.dice, g.below(2), 1, 2, 3, 3, 5, 5, 10)), g.below(len(terms))
+	// Under LIMIT 0 a node may skip work, and with it errors and totals.
+	count, first := strconv.Itoa(pick(g.dice, 1+g.below(2), 1, 2, 3, 3, 5, 5, 10)), g.below(len(terms))
 	terms[0], terms[first] = terms[first], terms[0]
 	by := pick(g.dice, columns...).name
 	if by == "k" {

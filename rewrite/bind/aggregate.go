@@ -187,20 +187,15 @@ func hoistOffset(call *plan.Call, value func(*plan.Call) plan.Expr) plan.Expr {
 		return value(call)
 	}
 	switch sum, ok := plan.IsCall(call.Args[0], "plus", "minus"); {
-	case !ok || len(sum.Args) != 2 || isLiteral(sum.Args[0]) == isLiteral(sum.Args[1]):
+	case !ok || len(sum.Args) != 2 || plan.Constant(sum.Args[0]) == plan.Constant(sum.Args[1]):
 		return value(call)
-	case isLiteral(sum.Args[1]):
+	case plan.Constant(sum.Args[1]):
 		return sum.With(hoistOffset(call.With(sum.Args[0]), value), sum.Args[1])
 	case sum.Name == "minus":
 		return sum.With(sum.Args[0], hoistOffset(call.Named(opposite).With(sum.Args[1]), value))
 	default:
 		return sum.With(sum.Args[0], hoistOffset(call.With(sum.Args[1]), value))
 	}
-}
-
-func isLiteral(e plan.Expr) bool {
-	_, ok := e.(*plan.Const)
-	return ok
 }
 
 // dialectAggregate gives an aggregate, in GROUP BY or over a window, its result for no rows and too few.

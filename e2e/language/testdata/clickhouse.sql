@@ -165,7 +165,7 @@ SELECT countIf(age IN (20, NULL)), countIf(age NOT IN (20, 21)), countIf(age IN 
 -- name: correlated/keys-under-or
 SELECT count() FROM products_all AS p WHERE p.id < 40 AND EXISTS (SELECT 1 FROM items_all AS i WHERE i.product_id = p.id OR i.price = p.price)
 -- name: operator/offset-extreme-of-nothing
-SELECT min(id + 1), max(5 - id), min(2 + id - 7), max(signup + 1) FROM users_all WHERE id > 9999 UNION ALL SELECT min(id + 1), max(5 - id), min(2 + id - 7), max(signup + 1) FROM users_all
+SELECT min(id + 1), max(5 - id), min(toUInt8(2) + id - 7), max(signup + 1) FROM users_all WHERE id > 9999 UNION ALL SELECT min(id + 1), max(5 - id), min(2 + id - 7), max(signup + 1) FROM users_all
 -- name: correlated/within-a-shared-subquery
 SELECT count() FROM users_all WHERE id IN (SELECT n.k FROM (SELECT number AS k FROM numbers(500)) AS n WHERE n.k = 3 OR EXISTS (SELECT 1 FROM refunds_all AS r WHERE r.order_id <= n.k))
 -- name: operator/extreme-of-a-computed-column
