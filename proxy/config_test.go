@@ -236,6 +236,7 @@ func testResultCache(t *testing.T, env *e2e.Env) {
 		t.Errorf("the id is %q", id)
 	}
 	expect(post(t, env, "", "SELECT count(), now() FROM slow_all"), "")
+	expect(post(t, env, "", "SELECT count(), filesystemCapacity() FROM slow_all"), "")
 	for range 2 {
 		expect(agree(t, env, "", "SELECT id FROM slow_all ORDER BY id"), "miss")
 	}

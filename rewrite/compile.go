@@ -162,7 +162,11 @@ func changesByItself(env *plan.Env, root plan.Node) bool {
 	changes := false
 	unsteady := func(e plan.Expr) bool {
 		call, ok := e.(*plan.Call)
-		return e == plan.Expr(plan.Clock) || ok && plan.FactsOf(call.Name)&(plan.Random|plan.Stateful|plan.PerQuery|plan.External) != 0
+		if !ok || call.Aggregate {
+			return e == plan.Expr(plan.Clock)
+		}
+		builtin, known := env.Catalog.Builtins[call.Name]
+		return known && !builtin.Deterministic || plan.FactsOf(call.Name)&(plan.Random|plan.Stateful|plan.PerQuery|plan.External) != 0
 	}
 	env.WalkShared(root, func(n plan.Node) {
 		scan, reads := n.(*plan.Scan)
