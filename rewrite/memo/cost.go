@@ -9,13 +9,13 @@ import (
 // Costs are nanoseconds of processor time, summed over all nodes and the proxy.
 const (
 	// stageCost is for each node that runs a stage, and waitCost for the time in which the next stage cannot start.
-	stageCost = 1.5e6
+	stageCost = 2.5e6
 	waitCost  = 2.5e6
 	// tableCost and operatorCost are what a node spends on analysing and starting them.
-	tableCost    = 0.4e6
-	operatorCost = 0.3e6
+	tableCost    = 0.55e6
+	operatorCost = 0.4e6
 	// proofCost is for confirming a table's placement on one shard.
-	proofCost = 0.1e6
+	proofCost = 0.3e6
 	// crowdedPenalty marks up work on one node if the shards share a machine, whose cores that node can then use in part.
 	crowdedPenalty = 1.5
 	// futureCost is what a row is expected to cost the operators above, when options with different rows are compared.

@@ -98,6 +98,9 @@ func count(b bool) int {
 
 // flatten adds at most room units, and returns the conditions of the inner joins among them.
 func (g *graph) flatten(n plan.Node, room int) []plan.Expr {
+	if filter, ok := n.(*plan.Filter); ok && g.opens(filter) {
+		return append(g.flatten(filter.Input, room), filter.Conds...)
+	}
 	join, ok := n.(*plan.Join)
 	if !ok || !reorderable(join) || room < 2 {
 		g.addUnit(unit{node: n, kind: plan.Inner})
@@ -118,6 +121,17 @@ func (g *graph) flatten(n plan.Node, room int) []plan.Expr {
 		dependent.needs = 1 << before
 	}
 	return conds
+}
+
+// opens reports whether a filter between joins can be applied wherever its columns first meet.
+// An equality that was not made a key compares in a way that a key does not.
+func (g *graph) opens(n *plan.Filter) bool {
+	join, ok := n.Input.(*plan.Join)
+	return ok && reorderable(join) && plan.All(n.Conds, func(cond plan.Expr) bool {
+		_, equality := plan.IsCall(asEquality(cond), "equals")
+		_, _, _, withConstant := plan.Compared(cond)
+		return g.env.CannotFail(cond) && !plan.Volatile(cond) && (!equality || withConstant)
+	})
 }
 
 func (g *graph) addUnit(u unit) units {

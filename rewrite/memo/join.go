@@ -187,7 +187,7 @@ func (s *Search) tryJoin(g *group, p *pairing, l, r *option, out spread) {
 	if !g.wants(out, cost, rows) {
 		return
 	}
-	kind, strictness, conds, prefilters := p.kind, p.strictness, p.conds, s.prefilters(p, mirrored, nodes)
+	kind, strictness, conds, prefilter := p.kind, p.strictness, p.conds, choosePrefilter(p, mirrored, nodes)
 	g.add(&option{spread: out, cost: cost, rows: rows, build: func() plan.Node {
 		on, after := conds()
 		_, bind := s.subqueries(nil, false)
@@ -196,47 +196,11 @@ func (s *Search) tryJoin(g *group, p *pairing, l, r *option, out spread) {
 		if mirrored && (kind != plan.Semi || len(plan.Disjuncts(plan.And(join.On...))) == 1) {
 			join = mirror(join)
 		}
-		if join.Prefilters = prefilters; len(after) == 0 {
+		if join.Prefilter = prefilter; len(after) == 0 {
 			return join
 		}
 		return plan.MapSubqueries(&plan.Filter{Input: join, Conds: after}, bind)
 	}})
-}
-
-// A filter made from a join's keys costs more than a probe of a small table. It pays
-// if it spares most rows a probe of a large one, or if it lets whole granules go unread.
-const (
-	largeTable = 30_000
-	rareMatch  = 0.2
-	granule    = 8192
-)
-
-func (s *Search) prefilters(p *pairing, mirrored bool, nodes float64) bool {
-	probe, build := p.left, p.right
-	if mirrored {
-		probe, build = build, probe
-	}
-	if p.kind != plan.Inner && p.kind != plan.Semi && !mirrored {
-		return false
-	}
-	for _, e := range p.edges {
-		key, offered := probe.stat(e.left), build.stat(e.right)
-		if mirrored {
-			key, offered = probe.stat(e.right), build.stat(e.left)
-		}
-		share := offered.distinct / max(key.distinct, offered.domain)
-		if build.rows/nodes > largeTable && share < rareMatch {
-			return true
-		}
-		if !key.clustered {
-			continue
-		}
-		// On a table's first join the test is cheap, and the gain is great if the keys prove fewer than was thought.
-		if keysInGranule := max(granule*key.domain/key.origin.total, 1); share < rareMatch && (share*keysInGranule < 2 || probe.rows > key.origin.rows/2) {
-			return true
-		}
-	}
-	return false
 }
 
 // keyed gives a constant key to a join that has none, since a node tries every pair only for an inner join.

@@ -223,7 +223,7 @@ func (s *Search) reader(n *plan.Shared) *group {
 
 // finish narrows a physical plan, and has aggregate states cross exchanges as strings, since they have no length on the wire.
 func (s *Search) finish(root plan.Node, need plan.ColSet) plan.Node {
-	root = plan.Narrow(root, need)
+	root = plan.Rewrite(plan.Narrow(root, need), s.searchIndex)
 	var crossing []plan.Col
 	plan.Walk(root, func(n plan.Node) {
 		if exchange, ok := n.(*plan.Exchange); ok {

@@ -113,9 +113,20 @@ type Join struct {
 	Strictness  string
 	Left, Right Node
 	On          []Expr
-	// Prefilters is true if testing the left side's keys while it is read is thought to save work.
-	Prefilters bool
+	Prefilter Prefilter
 }
+
+// Prefilter says how the keys of a join's right side are used while its left side is read.
+type Prefilter int
+
+// The uses.
+const (
+	NoPrefilter Prefilter = iota
+	// ByRow has the node test each row before it reads the row's other columns.
+	ByRow
+	// ByIndex looks the keys up in the table's primary index.
+	ByIndex
+)
 
 // Grouping is the form of an aggregation.
 type Grouping string

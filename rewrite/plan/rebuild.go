@@ -68,7 +68,7 @@ func (r *rebuilder) node(n Node) Node {
 	case *Project:
 		return &Project{r.input(n.Input), Map(n.Items, r.item)}
 	case *Join:
-		return &Join{n.Kind, n.Strictness, r.input(n.Left), r.input(n.Right), Map(n.On, r.expr), n.Prefilters}
+		return &Join{n.Kind, n.Strictness, r.input(n.Left), r.input(n.Right), Map(n.On, r.expr), n.Prefilter}
 	case *Aggregate:
 		input, keys, aggs := r.input(n.Input), Map(n.Keys, r.use), Map(n.Aggs, r.item)
 		sets := Map(n.Sets, func(set []Col) []Col { return Map(set, r.use) })

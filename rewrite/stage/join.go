@@ -13,7 +13,7 @@ func (p *printer) join(n *plan.Join) *block {
 	if test, ok := p.env.MembershipTest(n); ok {
 		return p.filter(&plan.Filter{Input: n.Left, Conds: []plan.Expr{test}})
 	}
-	p.joins, p.prefilters = true, p.prefilters || n.Prefilters
+	p.joins, p.prefilters = true, p.prefilters || n.Prefilter == plan.ByRow
 	left := p.before(wherePhase, n.Left)
 	// A node takes for a key only what reads a table's column.
 	constantKey := slices.ContainsFunc(plan.Reads(n.On...).Pick(n.Left.Columns()), func(col plan.Col) bool { return !left.readsTable(col) })

@@ -21,7 +21,7 @@ type printer struct {
 
 	aliases int
 	scans   []*plan.Scan
-	// joins is true if the statement has one, and prefilters if one of them Prefilters.
+	// joins is true if the statement has one, and prefilters if one of them tests rows while they are read.
 	joins, prefilters bool
 	// sets is true if an IN reads a subquery, and indexedSets if a primary key can use one.
 	sets, indexedSets bool
