@@ -37,7 +37,7 @@ type stat struct {
 	clustered bool
 	// aggregated values are most often filtered for their outliers.
 	aggregated bool
-	// guessed is true for a table's column that has no statistics yet.
+	// guessed is true if no statistics tell how many values there are.
 	guessed bool
 }
 
@@ -146,6 +146,24 @@ func (e estimate) renamed(from, to []plan.Col) estimate {
 	return out
 }
 
+var bucketSeconds = map[string]float64{
+	"toStartOfMinute": 60, "toStartOfFiveMinutes": 300, "toStartOfHour": 3600, "toStartOfDay": 86400, "toDate": 86400,
+	"toYYYYMMDD": 86400, "toStartOfWeek": 7 * 86400, "toMonday": 7 * 86400, "toStartOfMonth": 30 * 86400, "toYYYYMM": 30 * 86400,
+	"toStartOfQuarter": 91 * 86400, "toStartOfYear": 365 * 86400, "toYear": 365 * 86400,
+}
+
+// seconds is the time that a column of dates or times spans, or 0 if that is unknown.
+func (st stat) seconds() float64 {
+	if st.stored == nil || len(st.stored.Bounds) < 2 {
+		return 0
+	}
+	first, last := st.stored.Bounds[0], st.stored.Bounds[len(st.stored.Bounds)-1]
+	if last <= maxDays {
+		return (last - first) * day.Seconds()
+	}
+	return last - first
+}
+
 // exprStat describes a computed value. It has no more values than what it is computed from.
 func (e estimate) exprStat(expr plan.Expr) stat {
 	if col, ok := plan.Underlying(expr).(plan.Col); ok {
@@ -158,14 +176,17 @@ func (e estimate) exprStat(expr plan.Expr) stat {
 		st.domain, st.origin, st.width = source.domain, source.origin, max(source.width, 4)
 	}
 	if call, ok := expr.(*plan.Call); ok {
-		facts := plan.FactsOf(call.Name)
-		switch {
-		case facts&plan.Comparison != 0:
+		switch bucket := bucketSeconds[call.Name]; {
+		case plan.FactsOf(call.Name)&plan.Comparison != 0:
 			st.distinct, st.domain = 2, 2
-		case facts&plan.Monotonic != 0 || call.Name == "substring" || call.Name == "modulo":
-			st.distinct, st.domain = math.Sqrt(st.distinct), math.Sqrt(st.domain)
 		case plan.Volatile(call):
 			st.distinct, st.domain = e.rows, e.rows
+		case bucket > 0 && len(cols) == 1 && e.stat(cols[0]).seconds() > 0:
+			st.distinct = min(st.distinct, e.stat(cols[0]).seconds()/bucket+1)
+			st.domain = st.distinct
+		// Most functions that people group by put many values together.
+		case !slices.Contains([]string{"plus", "minus", "multiply", "divide", "concat", "materialize", "coalesce", "multiIf", "if", "_CAST", "CAST"}, call.Name):
+			st.distinct, st.domain, st.guessed = math.Pow(st.distinct, 0.6), math.Pow(st.domain, 0.6), true
 		}
 	}
 	return st

@@ -113,7 +113,7 @@ type Join struct {
 	Strictness  string
 	Left, Right Node
 	On          []Expr
-	Prefilter Prefilter
+	Prefilter   Prefilter
 }
 
 // Prefilter says how the keys of a join's right side are used while its left side is read.
