@@ -59,7 +59,8 @@ func TestLanguage(t *testing.T) {
 	t.Run("clickhouse", func(t *testing.T) {
 		compareAll(t, env, readCases(t, "testdata/clickhouse.sql"), url.Values{
 			"param_label": {"card"}, "param_ids": {"[1,2,30]"}, "param_table": {"users_all"}, "param_column": {"age"}, "param_least": {"3"},
-		}, "bind/function-name-as-lambda", "bind/tuple-star", "bind/untuple", "bind/virtual-column")
+		}, "bind/function-name-as-lambda", "bind/tuple-star", "bind/untuple", "bind/virtual-column",
+			"operator/one-key-under-two-names", "operator/key-that-folds-to-a-constant", "operator/ties-after-an-ordered-distinct")
 	})
 	t.Run("errors", func(t *testing.T) { testErrors(t, env) })
 	t.Run("gaps", func(t *testing.T) { testParserGaps(t, env) })

@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"reflect"
 	"slices"
 	"strings"
 
@@ -22,6 +23,7 @@ func (p *pipeline) groupKeys(groupBy *syntax.GroupBy) [][]plan.Expr {
 	case groupBy == nil:
 		return nil
 	case groupBy.Form == syntax.GroupSets:
+		p.checkKeysApart(slices.Concat(groupBy.Sets...))
 		return plan.Map(groupBy.Sets, p.positions)
 	case groupBy.All:
 		var keys []plan.Expr
@@ -31,6 +33,26 @@ func (p *pipeline) groupKeys(groupBy *syntax.GroupBy) [][]plan.Expr {
 		return [][]plan.Expr{keys}
 	}
 	return [][]plan.Expr{p.positions(groupBy.Keys)}
+}
+
+// checkKeysApart refuses keys that are written differently and have one value, such as two names
+// that a subquery gives a column. The plan has one column for them, but each is blank in its own sets.
+func (p *pipeline) checkKeysApart(keys []syntax.Expr) {
+	bound := plan.Map(keys, func(key syntax.Expr) plan.Expr { return plan.Tuple(p.positions([]syntax.Expr{key})) })
+	for i, key := range keys {
+		first := slices.IndexFunc(bound, func(other plan.Expr) bool { return plan.Equal(other, bound[i]) })
+		if first >= 0 && !reflect.DeepEqual(keys[first], key) {
+			plan.Refuse("GROUPING SETS has one key under two names")
+		}
+	}
+}
+
+// choosesByConstant reports whether a node may fold a key to a constant although it names a column.
+func choosesByConstant(key plan.Expr) bool {
+	return plan.Contains(key, func(e plan.Expr) bool {
+		choice, ok := plan.IsCall(e, "if", "multiIf")
+		return ok && plan.Constant(choice.Args[0])
+	})
 }
 
 // withoutAggregates returns the largest parts of e that hold no aggregate or window.
@@ -106,6 +128,8 @@ func (p *pipeline) aggregate(sel *syntax.Select, sets [][]plan.Expr) {
 func (p *pipeline) realKeys(agg *plan.Aggregate, keys []plan.Expr) []plan.Expr {
 	constant, real := plan.Partition(keys, plan.Constant)
 	switch {
+	case agg.Grouping != plan.Plain && !p.ansi && slices.ContainsFunc(real, choosesByConstant):
+		plan.Refuse("%s has a key that may be constant", string(agg.Grouping))
 	case len(constant) == 0 || p.ansi && agg.Grouping != plan.Plain:
 		return keys
 	case agg.Grouping != plan.Plain:

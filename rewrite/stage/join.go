@@ -38,7 +38,7 @@ func (p *printer) join(n *plan.Join) *block {
 	case n.Is(plan.Semi, plan.Anti):
 		words = string(n.Kind) + " LEFT"
 	}
-	on := strings.Join(plan.Map(n.On, p.in(left).Expr), " AND ")
+	on := strings.Join(plan.Map(plan.Map(n.On, p.env.AsJoinCondition), p.in(left).Expr), " AND ")
 	left.from += " " + words + " JOIN " + right.from + " ON " + cmp.Or(on, "1")
 	return left
 }

@@ -279,6 +279,10 @@ func (p *printer) limit(n *plan.Limit) *block {
 	if n.WithTies && b.orderBy == "" {
 		plan.Refuse("WITH TIES is apart from its ORDER BY")
 	}
+	// A node loses the columns of such an order if nothing else reads them.
+	if n.WithTies && b.phase == limitByPhase {
+		plan.Refuse("WITH TIES follows LIMIT BY, or a DISTINCT that an order decides")
+	}
 	if n.Count != nil {
 		b.limits += " LIMIT " + p.in(b).Expr(n.Count)
 	}

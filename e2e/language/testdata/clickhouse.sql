@@ -170,3 +170,11 @@ SELECT min(id + 1), max(5 - id), min(toUInt8(2) + id - 7), max(signup + 1) FROM 
 SELECT count() FROM users_all WHERE id IN (SELECT n.k FROM (SELECT number AS k FROM numbers(500)) AS n WHERE n.k = 3 OR EXISTS (SELECT 1 FROM refunds_all AS r WHERE r.order_id <= n.k))
 -- name: operator/extreme-of-a-computed-column
 SELECT min(next) FROM (SELECT id + 1 AS next FROM refunds_all WHERE id > 9999)
+-- name: operator/mixed-signs-in-a-negated-condition
+SELECT count() FROM refunds_all AS r CROSS JOIN (SELECT count() AS n FROM users_all) AS u WHERE NOT (u.n != toInt64(r.order_id) AND r.order_id > 50)
+-- name: operator/one-key-under-two-names
+SELECT a FROM (SELECT age AS a, age AS b FROM users_all) GROUP BY GROUPING SETS ((b, a), (b), ())
+-- name: operator/key-that-folds-to-a-constant
+SELECT if(1 = 1, 7, id) AS k, max(id) FROM users_all GROUP BY GROUPING SETS ((k), ())
+-- name: operator/ties-after-an-ordered-distinct
+SELECT DISTINCT toFloat64(3) AS c, age FROM (SELECT age FROM users_all ORDER BY age) ORDER BY c LIMIT 1 WITH TIES
