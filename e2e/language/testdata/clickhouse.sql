@@ -178,3 +178,5 @@ SELECT a FROM (SELECT age AS a, age AS b FROM users_all) GROUP BY GROUPING SETS 
 SELECT if(1 = 1, 7, id) AS k, max(id) FROM users_all GROUP BY GROUPING SETS ((k), ())
 -- name: operator/ties-after-an-ordered-distinct
 SELECT DISTINCT toFloat64(3) AS c, age FROM (SELECT age FROM users_all ORDER BY age) ORDER BY c LIMIT 1 WITH TIES
+-- name: operator/states-cross-an-exchange
+SELECT u.country, uniqMerge(s), sum(finalizeAggregation(a[1])) FROM (SELECT id AS k, uniqState(user_id) AS s, [sumState(id)] AS a FROM orders_all GROUP BY id ORDER BY id LIMIT 500) AS o JOIN users_all AS u ON u.id = o.k GROUP BY 1
