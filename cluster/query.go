@@ -67,13 +67,9 @@ type profile [len(purposeSettings)]clickhouse.Settings
 
 func (n *Node) dial() (driver.Conn, error) {
 	options := &clickhouse.Options{
-		Addr: []string{n.NativeAddr},
-		Auth: clickhouse.Auth{Username: n.cfg.ServiceAccount.User, Password: n.cfg.ServiceAccount.Password.Reveal()},
-		DialContext: func(ctx context.Context, address string) (net.Conn, error) {
-			ctx, cancel := context.WithTimeout(ctx, n.cfg.Health.Timeout)
-			defer cancel()
-			return socket.Dial(ctx, address, n.TLS)
-		},
+		Addr:         []string{n.NativeAddr},
+		Auth:         clickhouse.Auth{Username: n.cfg.ServiceAccount.User, Password: n.cfg.ServiceAccount.Password.Reveal()},
+		DialStrategy: n.connect,
 		DialTimeout:  n.cfg.Health.Timeout,
 		ReadTimeout:  timeLimits[scan],
 		MaxOpenConns: 32,
@@ -83,6 +79,26 @@ func (n *Node) dial() (driver.Conn, error) {
 		options.Compression = &clickhouse.Compression{Method: clickhouse.CompressionLZ4}
 	}
 	return clickhouse.Open(options)
+}
+
+// connect closes the socket of a handshake that fails, as with a frozen node. The driver would leave it open.
+func (n *Node) connect(ctx context.Context, _ int, options *clickhouse.Options, dial clickhouse.Dial) (clickhouse.DialResult, error) {
+	var opened net.Conn
+	own := *options
+	own.DialContext = func(ctx context.Context, address string) (net.Conn, error) {
+		ctx, cancel := context.WithTimeout(ctx, n.cfg.Health.Timeout)
+		defer cancel()
+		conn, err := socket.Dial(ctx, address, n.TLS)
+		if err == nil {
+			opened = conn
+		}
+		return conn, err
+	}
+	result, err := dial(ctx, n.NativeAddr, &own)
+	if err != nil && opened != nil {
+		_ = opened.Close()
+	}
+	return result, err
 }
 
 // rowReader is called for each row of an answer.

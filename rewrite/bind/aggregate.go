@@ -47,14 +47,6 @@ func (p *pipeline) checkKeysApart(keys []syntax.Expr) {
 	}
 }
 
-// choosesByConstant reports whether a node may fold a key to a constant although it names a column.
-func choosesByConstant(key plan.Expr) bool {
-	return plan.Contains(key, func(e plan.Expr) bool {
-		choice, ok := plan.IsCall(e, "if", "multiIf")
-		return ok && plan.Constant(choice.Args[0])
-	})
-}
-
 // withoutAggregates returns the largest parts of e that hold no aggregate or window.
 func withoutAggregates(e plan.Expr) []plan.Expr {
 	call, ok := e.(*plan.Call)
@@ -128,7 +120,7 @@ func (p *pipeline) aggregate(sel *syntax.Select, sets [][]plan.Expr) {
 func (p *pipeline) realKeys(agg *plan.Aggregate, keys []plan.Expr) []plan.Expr {
 	constant, real := plan.Partition(keys, plan.Constant)
 	switch {
-	case agg.Grouping != plan.Plain && !p.ansi && slices.ContainsFunc(real, choosesByConstant):
+	case agg.Grouping != plan.Plain && !p.ansi && slices.ContainsFunc(real, plan.MayFold):
 		plan.Refuse("%s has a key that may be constant", string(agg.Grouping))
 	case len(constant) == 0 || p.ansi && agg.Grouping != plan.Plain:
 		return keys

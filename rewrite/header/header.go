@@ -111,8 +111,9 @@ func namedByValue(text string, columns []catalog.Column) bool {
 }
 
 // blamesCluster reports whether a refusal might not be made over local tables.
+// A server that cannot resolve an alias of a correlated subquery calls the alias unknown.
 func blamesCluster(refusal *exception.Error) bool {
-	return refusal.Code == doubleDistributed || refusal.Code == exception.NotImplemented
+	return refusal.Code == doubleDistributed || refusal.Code == exception.NotImplemented || refusal.Code == exception.UnknownIdentifier
 }
 
 // blamesUser judges a refusal that is made both with and without the subqueries' values.

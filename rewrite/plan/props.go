@@ -272,3 +272,11 @@ func Provides(n Node, col Col) bool {
 	}
 	return slices.Contains(n.Columns(), col)
 }
+
+// MayFold reports whether a node may fold e to a constant although it names a column.
+func MayFold(e Expr) bool {
+	return Contains(e, func(part Expr) bool {
+		choice, ok := IsCall(part, "if", "multiIf")
+		return ok && Constant(choice.Args[0])
+	})
+}

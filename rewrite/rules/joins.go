@@ -22,7 +22,8 @@ func pullUpProjection(r *rewriter, n *plan.Join) (plan.Node, string) {
 		renames := plan.All(project.Items, func(item plan.Item) bool { _, ok := item.Expr.(plan.Col); return ok })
 		defs := plan.Definitions(project.Items)
 		on := substituteAll(n.On, defs)
-		if !overJoin && !renames || !plan.All(on, r.CannotFail) && !renames {
+		// A key that a node folds to a constant is no longer a key.
+		if slices.ContainsFunc(on, plan.MayFold) || !overJoin && !renames || !plan.All(on, r.CannotFail) && !renames {
 			continue
 		}
 		inputs[i] = project.Input

@@ -186,7 +186,7 @@ func (p *printer) project(n *plan.Project) *block {
 		volatile = volatile || len(values[item.Col]) > longestRepeatedValue
 	}
 	b.values, b.computed = values, b.computed || computes
-	if volatile {
+	if volatile || slices.ContainsFunc(plan.Expressions(n), plan.MayFold) {
 		b.phase = sealedPhase
 	}
 	return b

@@ -180,3 +180,7 @@ SELECT if(1 = 1, 7, id) AS k, max(id) FROM users_all GROUP BY GROUPING SETS ((k)
 SELECT DISTINCT toFloat64(3) AS c, age FROM (SELECT age FROM users_all ORDER BY age) ORDER BY c LIMIT 1 WITH TIES
 -- name: operator/states-cross-an-exchange
 SELECT u.country, uniqMerge(s), sum(finalizeAggregation(a[1])) FROM (SELECT id AS k, uniqState(user_id) AS s, [sumState(id)] AS a FROM orders_all GROUP BY id ORDER BY id LIMIT 500) AS o JOIN users_all AS u ON u.id = o.k GROUP BY 1
+-- name: correlated/nested-under-an-ordered-alias ordered
+SELECT if(u.id IS NULL, (SELECT max(v.id) FROM users_all AS v WHERE EXISTS (SELECT 1 FROM users_all AS w WHERE w.id = v.id)), u.id) AS c FROM users_all AS u ORDER BY c DESC LIMIT 3
+-- name: operator/join-key-that-folds-to-a-constant
+SELECT count(), sum(u.id) FROM (SELECT CASE WHEN 3 = 2 THEN o.user_id END AS k FROM orders_all AS o LEFT SEMI JOIN numbers(5) AS n ON o.id = n.number) AS t LEFT JOIN users_all AS u ON t.k = u.id
