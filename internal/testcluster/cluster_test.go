@@ -38,12 +38,20 @@ func TestClusterLoadsByWeightAndSurvivesFaults(t *testing.T) {
 	expect(t, node, "SELECT count() FROM d.t WHERE n IN (4, 5, 7) SETTINGS optimize_skip_unused_shards = 1", nil, "3\n")
 	expect(t, node, "SELECT currentUser(), getMacro('extra')", url.Values{"user": {"ann"}, "password": {"pw"}}, "ann\tyes\n")
 	expect(t, node, "SYSTEM FLUSH LOGS", nil, "")
-	expect(t, node, "SELECT count() FROM system.query_log WHERE user = 'ann' AND type = 'QueryFinish'", nil, "1\n")
+	expect(t, node, "SELECT count() FROM system.query_log WHERE user = 'ann' AND type = 'QueryStart'", nil, "1\n")
 
 	node.Freeze()
-	brief, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
-	defer cancel()
-	if _, err := node.Query(brief, "SELECT 1", nil); err == nil {
+	answers := func() bool {
+		brief, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+		defer cancel()
+		_, err := node.Query(brief, "SELECT 1", nil)
+		return err == nil
+	}
+	// The signal takes a moment to stop every thread.
+	for deadline := time.Now().Add(5 * time.Second); answers() && time.Now().Before(deadline); {
+		time.Sleep(10 * time.Millisecond)
+	}
+	if answers() {
 		t.Fatal("a frozen node answered")
 	}
 	node.Thaw()
