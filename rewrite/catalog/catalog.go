@@ -2,7 +2,10 @@
 // immutable snapshot, so that a plan sees one state and tests can write their own.
 package catalog
 
-import "context"
+import (
+	"context"
+	"strings"
+)
 
 // Catalog is what one cluster holds at one moment.
 type Catalog struct {
@@ -75,6 +78,12 @@ type Table struct {
 	Summaries []Summary
 	// Stats is nil until statistics have been gathered.
 	Stats *Stats
+}
+
+// LeadingKey returns the sorting key up to its first comma, which is a column's name if the key begins with a column.
+func (t *Table) LeadingKey() string {
+	first, _, _ := strings.Cut(t.SortingKey, ",")
+	return first
 }
 
 // Column is a named, typed column. Type is spelled as the server spells it, on one line.

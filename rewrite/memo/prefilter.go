@@ -2,7 +2,6 @@ package memo
 
 import (
 	"slices"
-	"strings"
 
 	"shardwise/rewrite/plan"
 )
@@ -92,7 +91,7 @@ func (s *Search) readsTwice(n plan.Node) bool {
 func indexedBy(n plan.Node, col plan.Col) plan.Node {
 	switch n := n.(type) {
 	case *plan.Scan:
-		if at := slices.Index(n.Cols, col); n.Table != nil && strings.HasPrefix(n.Table.SortingKey+",", n.Names[at]+",") {
+		if at := slices.Index(n.Cols, col); n.Table != nil && n.Table.LeadingKey() == n.Names[at] {
 			return n
 		}
 		return nil

@@ -141,9 +141,6 @@ func (j *Join) Keys() (keys []KeyPair, rest []Expr) {
 	return SplitKeys(j.On, Outputs(j.Left), Outputs(j.Right))
 }
 
-// Cond returns the pair as a condition.
-func (k KeyPair) Cond() Expr { return Fn("equals", k.Left, k.Right) }
-
 // MembershipTest returns a semi or anti join as a condition on its left side, if IN means the same.
 func (env *Env) MembershipTest(j *Join) (Expr, bool) {
 	if !j.Is(Semi, Anti) {

@@ -89,9 +89,6 @@ func (t Type) Nullable() Type {
 	return nullable
 }
 
-// Element returns an array's element type.
-func (t Type) Element() (Type, bool) { return t.unwrap("Array") }
-
 // SameValues reports whether "a = b" makes the two interchangeable in comparisons, sets and hashes of one type.
 func (env *Env) SameValues(a, b Expr) bool {
 	types := env.Types(a, b)

@@ -2,7 +2,6 @@ package rules
 
 import (
 	"slices"
-	"strings"
 
 	"shardwise/rewrite/plan"
 )
@@ -40,8 +39,7 @@ func fetchLate(r *rewriter, root plan.Node) []change {
 // findsRows reports whether a column comes through a join from the start of a table's sorting key.
 func findsRows(n plan.Node, key plan.Col, joined bool) bool {
 	if scan, ok := n.(*plan.Scan); ok && scan.Table != nil {
-		first, _, _ := strings.Cut(scan.Table.SortingKey, ",")
-		return joined && scan.Names[slices.Index(scan.Cols, key)] == first
+		return joined && scan.Names[slices.Index(scan.Cols, key)] == scan.Table.LeadingKey()
 	}
 	_, joins := n.(*plan.Join)
 	input, below := beneath(n, key)

@@ -166,8 +166,7 @@ func (p *printer) noteSet(value plan.Expr) {
 	for _, scan := range p.scans {
 		for i, col := range scan.Cols {
 			if scan.Table != nil && read.Has(col) {
-				first, _, _ := strings.Cut(scan.Table.SortingKey, ",")
-				p.indexedSets = p.indexedSets || strings.Contains(first+scan.Table.PartitionKey, scan.Names[i])
+				p.indexedSets = p.indexedSets || strings.Contains(scan.Table.LeadingKey()+scan.Table.PartitionKey, scan.Names[i])
 			}
 		}
 	}

@@ -3,7 +3,6 @@ package summary
 import (
 	"math"
 	"slices"
-	"strings"
 
 	"shardwise/rewrite/catalog"
 	"shardwise/rewrite/plan"
@@ -64,9 +63,8 @@ func (m *match) size() float64 {
 
 // tableIsQuicker reports whether the table's primary key finds a value that would cost a scan of a big view.
 func (m *match) tableIsQuicker() bool {
-	first := func(table *catalog.Table) string { name, _, _ := strings.Cut(table.SortingKey, ","); return name }
-	at := slices.Index(m.query.scan.Names, first(m.table))
-	if at < 0 || m.table.Stats == nil || m.table.Stats.Columns[first(m.table)] == nil {
+	at := slices.Index(m.query.scan.Names, m.table.LeadingKey())
+	if at < 0 || m.table.Stats == nil || m.table.Stats.Columns[m.table.LeadingKey()] == nil {
 		return false
 	}
 	col := plan.Expr(m.query.scan.Cols[at])
@@ -74,6 +72,6 @@ func (m *match) tableIsQuicker() bool {
 		call, ok := plan.IsCall(cond, "equals", "in")
 		return ok && plan.Has(call.Args, col)
 	})
-	indexed := slices.ContainsFunc(m.keys, func(key stored) bool { return key.value == col && key.name == first(m.target) })
-	return sought && !indexed && m.size() > max(fewRows, m.table.Stats.Rows/m.table.Stats.Columns[first(m.table)].Distinct)
+	indexed := slices.ContainsFunc(m.keys, func(key stored) bool { return key.value == col && key.name == m.target.LeadingKey() })
+	return sought && !indexed && m.size() > max(fewRows, m.table.Stats.Rows/m.table.Stats.Columns[m.table.LeadingKey()].Distinct)
 }
