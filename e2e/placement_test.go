@@ -113,3 +113,19 @@ func TestPlacement(t *testing.T) {
 		}
 	})
 }
+
+// A sharded table and its local table are read by the same text, one on all shards and the other on the home node.
+func TestStagesOnOtherNodesAreNotMerged(t *testing.T) {
+	env := placed(t, map[string][2]string{"narrow": {"Int32", "k"}})
+	want, err := env.Cluster.Members()[0].Query(t.Context(), "SELECT 60000 - count() FROM narrow_local", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for seed := range 30 {
+		params := url.Values{"shardwise_dialect": {"ansi"}, "shardwise_cost_seed": {fmt.Sprint(seed)}, "default_format": {"TSV"}}
+		got, err := env.Query(t.Context(), "SELECT count() FROM (SELECT v FROM narrow EXCEPT ALL SELECT v FROM narrow_local)", params)
+		if err != nil || got.Body != want {
+			t.Fatalf("seed %d: got %q, want %q: %v", seed, got.Body, want, err)
+		}
+	}
+}

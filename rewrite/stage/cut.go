@@ -126,7 +126,7 @@ func (c *cutter) produce(exchange *plan.Exchange) *Stage {
 	if limit, ok := beneathRenaming(input).(*plan.Limit); ok && limit.By == nil && limit.Offset == nil && plan.Ordering(limit) == nil {
 		s.EnoughRows, _, _ = limit.Range()
 	}
-	key := fmt.Sprint(s.SQL, s.Inputs, s.Bucketed)
+	key := fmt.Sprint(s.SQL, s.Site, s.Shards, s.Inputs, s.Bucketed)
 	if same := c.known[key]; same != nil && !c.env.Random(input) {
 		return same
 	}
