@@ -13,7 +13,7 @@ import (
 )
 
 type commandLine struct {
-	TPC    tpcCommand    `cmd:"" help:"Check and time each TPC-H or TPC-DS query."`
+	TPC    tpcCommand    `cmd:"" help:"Check and time each query of TPC-H, TPC-DS, or the list of features."`
 	Rates  ratesCommand  `cmd:"" help:"Compare small queries, exports and a dashboard with their rivals."`
 	Memory memoryCommand `cmd:"" help:"Measure the proxy's peak memory in large exports and a large insert."`
 	Soak   soakCommand   `cmd:"" help:"Watch the proxy's memory under many connections."`

@@ -56,14 +56,15 @@ func (q queryResult) speedup(name string, rivals []string) (float64, bool) {
 var stockNames = slices.Sorted(maps.Keys(stockModes))
 
 type results struct {
-	targets []target
-	queries []queryResult
+	targets   []target
+	queries   []queryResult
+	nameWidth int
 }
 
 const cellFormat = " | %-22.22s"
 
 func (r results) heading() string {
-	line := "   "
+	line := strings.Repeat(" ", r.nameWidth)
 	for _, target := range r.targets {
 		line += fmt.Sprintf(cellFormat, target.name)
 	}
@@ -72,7 +73,7 @@ func (r results) heading() string {
 
 func (r results) line(query int) string {
 	q := r.queries[query]
-	line := q.name
+	line := fmt.Sprintf("%-*s", r.nameWidth, q.name)
 	for _, target := range r.targets {
 		line += fmt.Sprintf(cellFormat, q.outcomes[target.name].cell())
 	}

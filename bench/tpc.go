@@ -2,19 +2,22 @@ package main
 
 import (
 	"context"
+	_ "embed"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
+	"shardwise/internal/shop"
 	"shardwise/internal/testcluster"
 )
 
 type tpcCommand struct {
-	Suite string `arg:"" enum:"tpch,tpcds" help:"tpch or tpcds."`
+	Suite string `arg:"" enum:"tpch,tpcds,features" help:"tpch, tpcds, or features for a query of each kind over TPC-H's tables."`
 	dataOptions
 	Layout   string         `enum:"item,order" default:"item" help:"TPC-DS: 'item' shards the facts by item and copies small dimensions; 'order' shards the facts by order or ticket number, and every dimension too."`
 	Protocol string         `enum:"http,native" default:"http" help:"http or native."`
@@ -29,7 +32,11 @@ type tpcCommand struct {
 const (
 	oneNode   = "one node"
 	shardwise = "shardwise"
+	features  = "features"
 )
+
+//go:embed features.sql
+var featureQueries string
 
 // stockModes are the Distributed engine as it comes, with GLOBAL joins forced, and with N² fan-out allowed.
 var stockModes = map[string]settings{
@@ -56,15 +63,18 @@ func (c tpcCommand) Run(ctx context.Context) (err error) {
 	if c.Runs < 1 || c.Limit <= 0 {
 		return errors.New("--runs and --limit must be positive")
 	}
-	if c.Suite == "tpch" && c.Layout != byItem {
+	if c.Suite != "tpcds" && c.Layout != byItem {
 		return errors.New("--layout is for tpcds")
 	}
-	cluster, dir, err := c.startTPC(ctx, c.Suite, c.Layout)
+	if c.Suite == features && c.ANSI {
+		return errors.New("--ansi is for tpch and tpcds")
+	}
+	cluster, dir, err := c.startTPC(ctx, c.database(), c.Layout)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, cluster.Close()) }()
-	files, err := filesEnding(dir, ".sql")
+	queries, err := c.queries(dir)
 	if err != nil {
 		return err
 	}
@@ -74,21 +84,17 @@ func (c tpcCommand) Run(ctx context.Context) (err error) {
 	}
 	return withProxy(cluster, "", func(proxy proxyProcess) error {
 		all := results{targets: c.targets(cluster, proxy.endpoint)}
+		for _, query := range queries {
+			all.nameWidth = max(all.nameWidth, len(query.Name))
+		}
 		fmt.Printf("%s\n\n%s\n", c.title(), all.heading())
-		for _, file := range files {
-			name := strings.TrimSuffix(filepath.Base(file), ".sql")
-			if c.Only != nil && !c.Only.MatchString(name) {
-				continue
-			}
-			outcomes, err := c.runQuery(ctx, ask, all.targets, file)
+		for _, query := range queries {
+			outcomes, err := c.runQuery(ctx, ask, all.targets, query, dir)
 			if err != nil {
 				return err
 			}
-			all.queries = append(all.queries, queryResult{name, outcomes})
+			all.queries = append(all.queries, queryResult{query.Name, outcomes})
 			fmt.Println(all.line(len(all.queries) - 1))
-		}
-		if len(all.queries) == 0 {
-			return errors.New("no query matches --only")
 		}
 		fmt.Print("\n", all.summary())
 		if c.Chart != "" {
@@ -100,8 +106,39 @@ func (c tpcCommand) Run(ctx context.Context) (err error) {
 	})
 }
 
+func (c tpcCommand) database() string {
+	if c.Suite == features {
+		return "tpch"
+	}
+	return c.Suite
+}
+
+// queries returns those of the suite that --only matches.
+func (c tpcCommand) queries(dir string) ([]shop.Case, error) {
+	queries := shop.ReadCases(featureQueries)
+	if c.Suite != features {
+		files, err := filesEnding(dir, ".sql")
+		if err != nil {
+			return nil, err
+		}
+		queries = nil
+		for _, file := range files {
+			text, err := os.ReadFile(file)
+			if err != nil {
+				return nil, err
+			}
+			queries = append(queries, shop.Case{Name: strings.TrimSuffix(filepath.Base(file), ".sql"), SQL: strings.TrimSuffix(strings.TrimSpace(string(text)), ";")})
+		}
+	}
+	queries = slices.DeleteFunc(queries, func(query shop.Case) bool { return c.Only != nil && !c.Only.MatchString(query.Name) })
+	if len(queries) == 0 {
+		return nil, errors.New("no query matches --only")
+	}
+	return queries, nil
+}
+
 func (c tpcCommand) title() string {
-	title := map[string]string{"tpch": "TPC-H", "tpcds": "TPC-DS by " + c.Layout}[c.Suite]
+	title := map[string]string{"tpch": "TPC-H", "tpcds": "TPC-DS by " + c.Layout, features: "Features"}[c.Suite]
 	if c.ANSI {
 		title += ", ANSI dialect"
 	}
@@ -110,7 +147,7 @@ func (c tpcCommand) title() string {
 
 // targets starts with the one node, by which the others are judged.
 func (c tpcCommand) targets(cluster *testcluster.Cluster, proxy endpoint) []target {
-	plain := settings{"database": c.Suite, "max_execution_time": fmt.Sprint(c.Limit.Seconds())}
+	plain := settings{"database": c.database(), "max_execution_time": fmt.Sprint(c.Limit.Seconds())}
 	direct := plain.with(standardSQL)
 	targets := []target{{oneNode, endpointOf(cluster.Reference), direct}}
 	for _, name := range c.Stock {
@@ -125,15 +162,11 @@ func (c tpcCommand) targets(cluster *testcluster.Cluster, proxy endpoint) []targ
 }
 
 // runQuery runs one query on all targets in turn, so that noise hits them alike.
-func (c tpcCommand) runQuery(ctx context.Context, ask asker, targets []target, file string) (map[string]outcome, error) {
-	text, err := os.ReadFile(file)
-	if err != nil {
-		return nil, err
-	}
-	sql := strings.TrimSuffix(strings.TrimSpace(string(text)), ";")
+func (c tpcCommand) runQuery(ctx context.Context, ask asker, targets []target, query shop.Case, dir string) (_ map[string]outcome, err error) {
+	sql := query.SQL
 	var check judge
 	if c.ANSI {
-		if check, err = judgeByStandard(strings.TrimSuffix(file, ".sql")+".json", sql); err != nil {
+		if check, err = judgeByStandard(filepath.Join(dir, query.Name+".json"), sql); err != nil {
 			return nil, err
 		}
 	}
