@@ -26,7 +26,8 @@ func (s *Search) groupRows(g *group, n *plan.Aggregate, in *group) {
 	s.inHalves(g, n, in, in.first(divided), nil)
 	for _, agg := range n.Aggs {
 		col, ok := plan.CountsDistinct(agg.Expr)
-		if !ok {
+		// Counts of different values add up over shards, but not over the groups of a subtotal.
+		if !ok || !n.Simple() {
 			continue
 		}
 		for _, o := range s.together(in, []plan.Col{col}) {

@@ -128,7 +128,7 @@ func (g *graph) flatten(n plan.Node, room int) []plan.Expr {
 func (g *graph) opens(n *plan.Filter) bool {
 	join, ok := n.Input.(*plan.Join)
 	return ok && reorderable(join) && plan.All(n.Conds, func(cond plan.Expr) bool {
-		_, equality := plan.IsCall(asEquality(cond), "equals")
+		_, equality := plan.IsCall(plan.AsEquality(cond), "equals")
 		_, _, _, withConstant := plan.Compared(cond)
 		return g.env.CannotFail(cond) && !plan.Volatile(cond) && (!equality || withConstant)
 	})
@@ -158,7 +158,7 @@ func (g *graph) predicate(cond plan.Expr) predicate {
 		p.units = 1
 	}
 	p.extra, _ = g.subqueries(plan.Subqueries(&plan.Filter{Conds: []plan.Expr{cond}}), false)
-	if call, ok := plan.IsCall(asEquality(cond), "equals"); ok {
+	if call, ok := plan.IsCall(plan.AsEquality(cond), "equals"); ok {
 		p.key = plan.KeyPair{Left: call.Args[0], Right: call.Args[1]}
 		p.left, p.right = g.unitsOf(plan.Reads(p.key.Left)), g.unitsOf(plan.Reads(p.key.Right))
 		// Rows with NULL are sent to one shard, so a null-safe key meets too.

@@ -205,7 +205,7 @@ func (s *Search) tryJoin(g *group, p *pairing, l, r *option, out spread) {
 
 // keyed gives a constant key to a join that has none, since a node tries every pair only for an inner join.
 func (s *Search) keyed(n *plan.Join) *plan.Join {
-	if keys, _ := n.Keys(); len(keys) > 0 || n.Kind == plan.Inner || n.Kind == plan.Paste || n.Strictness != "" || hashable(n.On, plan.Outputs(n.Left), plan.Outputs(n.Right)) {
+	if n.Kind == plan.Inner || n.Kind == plan.Paste || n.Strictness != "" || n.Hashable() {
 		return n
 	}
 	left, right := s.env.Define(plan.Fn("materialize", plan.True)), s.env.Define(plan.Fn("materialize", plan.True))
@@ -213,22 +213,6 @@ func (s *Search) keyed(n *plan.Join) *plan.Join {
 		Kind: n.Kind, Left: plan.Extend(n.Left, left), Right: plan.Extend(n.Right, right),
 		On: append([]plan.Expr{plan.Fn("equals", left.Col, right.Col)}, n.On...),
 	}
-}
-
-// hashable reports whether a node finds keys in conditions: null-safe ones count, as do those in every branch of a lone OR.
-func hashable(conds []plan.Expr, left, right plan.ColSet) bool {
-	if branches := plan.Disjuncts(plan.And(conds...)); len(branches) > 1 {
-		return plan.All(branches, func(branch plan.Expr) bool { return hashable(plan.Conjuncts(branch), left, right) })
-	}
-	keys, _ := plan.SplitKeys(plan.Map(conds, asEquality), left, right)
-	return len(keys) > 0
-}
-
-func asEquality(cond plan.Expr) plan.Expr {
-	if call, ok := plan.IsCall(cond, "isNotDistinctFrom"); ok {
-		return call.Named("equals")
-	}
-	return cond
 }
 
 // mirror exchanges a standard join's sides, so that the node builds its table from the other.

@@ -141,6 +141,25 @@ func (j *Join) Keys() (keys []KeyPair, rest []Expr) {
 	return SplitKeys(j.On, Outputs(j.Left), Outputs(j.Right))
 }
 
+// Hashable reports whether a node finds keys in the conditions: null-safe ones count, as do those in every branch of a lone OR.
+func (j *Join) Hashable() bool { return hashable(j.On, Outputs(j.Left), Outputs(j.Right)) }
+
+func hashable(conds []Expr, left, right ColSet) bool {
+	if branches := Disjuncts(And(conds...)); len(branches) > 1 {
+		return All(branches, func(branch Expr) bool { return hashable(Conjuncts(branch), left, right) })
+	}
+	keys, _ := SplitKeys(Map(conds, AsEquality), left, right)
+	return len(keys) > 0
+}
+
+// AsEquality takes a null-safe equality for a plain one.
+func AsEquality(cond Expr) Expr {
+	if call, ok := IsCall(cond, "isNotDistinctFrom"); ok {
+		return call.Named("equals")
+	}
+	return cond
+}
+
 // MembershipTest returns a semi or anti join as a condition on its left side, if IN means the same.
 func (env *Env) MembershipTest(j *Join) (Expr, bool) {
 	if !j.Is(Semi, Anti) {

@@ -13,6 +13,10 @@ func (p *printer) join(n *plan.Join) *block {
 	if test, ok := p.env.MembershipTest(n); ok {
 		return p.filter(&plan.Filter{Input: n.Left, Conds: []plan.Expr{test}})
 	}
+	// A node loses all rows if it folds the ON of a join without keys to true.
+	if n.Is(plan.Inner) && len(n.On) > 0 && !n.Hashable() {
+		return p.filter(&plan.Filter{Input: &plan.Join{Kind: plan.Inner, Left: n.Left, Right: n.Right}, Conds: n.On})
+	}
 	p.joins, p.prefilters = true, p.prefilters || n.Prefilter == plan.ByRow
 	left := p.before(wherePhase, n.Left)
 	// A node takes for a key only what reads a table's column.

@@ -184,3 +184,11 @@ SELECT u.country, uniqMerge(s), sum(finalizeAggregation(a[1])) FROM (SELECT id A
 SELECT if(u.id IS NULL, (SELECT max(v.id) FROM users_all AS v WHERE EXISTS (SELECT 1 FROM users_all AS w WHERE w.id = v.id)), u.id) AS c FROM users_all AS u ORDER BY c DESC LIMIT 3
 -- name: operator/join-key-that-folds-to-a-constant
 SELECT count(), sum(u.id) FROM (SELECT CASE WHEN 3 = 2 THEN o.user_id END AS k FROM orders_all AS o LEFT SEMI JOIN numbers(5) AS n ON o.id = n.number) AS t LEFT JOIN users_all AS u ON t.k = u.id
+-- name: operator/distinct-count-in-subtotals
+SELECT status, count(DISTINCT user_id) FROM orders_all GROUP BY ROLLUP(status)
+-- name: operator/distinct-count-in-totals
+SELECT status, uniqExactIf(user_id, id > 5), uniqExact(user_id) FROM orders_all GROUP BY status WITH TOTALS
+-- name: correlated/condition-that-folds-to-true
+SELECT count() FROM refunds_all AS r WHERE r.order_id = 0 OR EXISTS (SELECT 1 FROM users_all AS u WHERE u.id >= r.order_id OR NOT (u.id = u.age AND u.id < 0))
+-- name: operator/extreme-over-one-empty-group
+SELECT max(7), uniq(1) FROM (SELECT count() FROM orders_all WHERE id > 999999)
