@@ -32,7 +32,9 @@ func (c proxyCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	proxy, err := launch.StartSettled(ctx, cfg, os.Stderr)
+	log, finish := launch.Dedicate()
+	defer finish()
+	proxy, err := launch.StartSettled(ctx, cfg, log)
 	if err != nil {
 		return err
 	}

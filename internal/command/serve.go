@@ -4,19 +4,10 @@ import (
 	"context"
 	"os"
 	"os/signal"
-	"runtime"
-	"runtime/debug"
 	"syscall"
 
 	"shardwise/internal/config"
 	"shardwise/internal/launch"
-)
-
-// The collector runs when the heap has grown by heapGrowth percent. Ballast is never touched, and so never
-// resident, but counts as heap. So a small heap is not collected all the time, and a large one does not double.
-const (
-	heapGrowth = 50
-	ballast    = 16 << 20
 )
 
 // Serve is the serve command.
@@ -33,12 +24,8 @@ func (s Serve) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(heapGrowth)
-		defer runtime.KeepAlive(make([]byte, ballast))
-	}
-	log := newBatchWriter(os.Stderr)
-	defer log.flush()
+	log, finish := launch.Dedicate()
+	defer finish()
 	proxy, err := launch.Start(ctx, cfg, log)
 	if err != nil {
 		return err
