@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/hex"
 	"fmt"
 	"io"
 	"maps"
@@ -13,7 +12,6 @@ import (
 
 	"shardwise/internal/answer"
 	"shardwise/internal/native"
-	"shardwise/internal/testcluster"
 )
 
 // client keeps its connections, as real ones do.
@@ -94,52 +92,61 @@ func askHTTP(ctx context.Context, to endpoint, sql string, s settings) (r reply,
 	return r, err
 }
 
+// dialNative opens a session in the settings' database, and returns the other settings.
+func dialNative(ctx context.Context, to endpoint, s settings) (*native.Conn, []native.Setting, error) {
+	conn, err := native.Dial(ctx, native.Options{Address: to.NativeAddr, User: "default", Database: s["database"]})
+	s = maps.Clone(s)
+	delete(s, "database")
+	return conn, native.SettingsOf(s), err
+}
+
 // askNative has printer turn the blocks into text, outside the measurement.
-func askNative(printer *testcluster.Node) asker {
+func askNative(printer endpoint) asker {
 	return func(ctx context.Context, to endpoint, sql string, s settings) (r reply, err error) {
-		conn, err := native.Dial(ctx, native.Options{Address: to.NativeAddr, User: "default", Database: s["database"]})
+		conn, sent, err := dialNative(ctx, to, s)
 		if err != nil {
 			return r, err
 		}
 		defer func() { _ = conn.Close() }()
-		s = maps.Clone(s)
-		delete(s, "database")
-		var blocks []*native.Block
-		err = r.measure(func() error {
-			return conn.Do(ctx, &native.Query{SQL: sql, Settings: native.SettingsOf(s)}, func(packet native.Packet) error {
-				if packet.Kind == native.Data {
-					blocks = append(blocks, packet.Block)
-				}
-				return nil
-			})
-		})
-		if err == nil {
-			r.table, err = printBlocks(ctx, printer, blocks)
+		blocks := answer.Blocks{}
+		if err = r.measure(func() error { return conn.Do(ctx, &native.Query{SQL: sql, Settings: sent}, blocks.Add) }); err != nil {
+			return r, err
 		}
+		printing, _, err := dialNative(ctx, printer, nil)
+		if err != nil {
+			return r, err
+		}
+		defer func() { _ = printing.Close() }()
+		r.table, err = blocks.Print(ctx, printing)
 		return r, err
 	}
 }
 
-func printBlocks(ctx context.Context, printer *testcluster.Node, blocks []*native.Block) (table answer.Table, err error) {
-	var data []byte
-	for i, block := range blocks {
-		numbered := native.Block{Rows: block.Rows}
-		for position, column := range block.Columns {
-			if i == 0 {
-				table.Names, table.Types = append(table.Names, column.Name), append(table.Types, column.Type)
-			}
-			column.Name = fmt.Sprint("c", position) // a result may repeat a name, and a table may not
-			numbered.Columns = append(numbered.Columns, column)
-		}
-		if block.Rows > 0 {
-			data = numbered.AppendFormat(data)
-		}
+// protocol is "http" or "native".
+type protocol string
+
+func (p protocol) asker(printer endpoint) asker {
+	if p == "native" {
+		return askNative(printer)
 	}
-	if len(data) == 0 {
-		return table, nil
+	return askHTTP
+}
+
+// session sends queries one after another, and drops their results.
+type session struct {
+	run   func(sql string) error
+	close func() error
+}
+
+func (p protocol) open(ctx context.Context, to endpoint, s settings) (session, error) {
+	if p != "native" {
+		return session{func(sql string) error {
+			_, err := stream(ctx, to, s, strings.NewReader(sql), io.Discard)
+			return err
+		}, func() error { return nil }}, nil
 	}
-	text, err := printer.Query(ctx, "SELECT * FROM format(Native, unhex('"+hex.EncodeToString(data)+"'))",
-		settings{"default_format": answer.Format, "max_threads": "1", "max_query_size": "1000000000", "log_queries": "0"}.values())
-	table.Rows = answer.Parse(text).Rows
-	return table, err
+	conn, sent, err := dialNative(ctx, to, s)
+	return session{func(sql string) error {
+		return conn.Do(ctx, &native.Query{SQL: sql, Settings: sent, Transient: true}, func(native.Packet) error { return nil })
+	}, conn.Close}, err
 }

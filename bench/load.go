@@ -2,8 +2,7 @@ package main
 
 import (
 	"context"
-	"io"
-	"strings"
+	"errors"
 	"sync/atomic"
 	"time"
 
@@ -16,19 +15,21 @@ type workload struct {
 	sql      func(request int) string
 }
 
-// drive keeps that many connections busy for about that long. Any error ends it.
-func (w workload) drive(ctx context.Context, to endpoint, connections int, duration time.Duration) (requests int64, elapsed time.Duration, err error) {
+// drive keeps that many connections busy for about that long, with one query each at least. Any error ends it.
+func (w workload) drive(ctx context.Context, by protocol, to endpoint, connections int, duration time.Duration) (requests int64, elapsed time.Duration, err error) {
 	var sent atomic.Int64
 	start := time.Now()
 	group, ctx := errgroup.WithContext(ctx)
 	for range connections {
 		group.Go(func() error {
-			for time.Since(start) < duration {
-				if _, err := stream(ctx, to, w.settings, strings.NewReader(w.sql(int(sent.Add(1)))), io.Discard); err != nil {
-					return err
-				}
+			s, err := by.open(ctx, to, w.settings)
+			if err != nil {
+				return err
 			}
-			return nil
+			for done := false; !done && err == nil; done = time.Since(start) >= duration {
+				err = s.run(w.sql(int(sent.Add(1))))
+			}
+			return errors.Join(err, s.close())
 		})
 	}
 	err = group.Wait()

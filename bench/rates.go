@@ -21,6 +21,7 @@ import (
 
 type ratesCommand struct {
 	dataOptions
+	Protocol    protocol       `enum:"http,native" default:"http" help:"http or native."`
 	Connections int            `default:"8" help:"Connections for the small queries. A large one runs alone."`
 	Duration    time.Duration  `default:"1500ms" help:"How long each side runs small queries in a round."`
 	Rounds      int            `default:"3" help:"The two sides take turns this many times."`
@@ -54,7 +55,7 @@ func (c ratesCommand) Run(ctx context.Context) error {
 		return errors.New("--connections, --rounds and --duration must be positive")
 	}
 	tpch, site := settings{"database": "tpch"}, settings{"database": eventsDatabase}
-	fmt.Printf("Scale factor %g, %d shards, %d connections. The rival is a shard asked directly, so the Distributed engine for a sharded table.\n\n", c.Scale, c.Shards, c.Connections)
+	fmt.Printf("Scale factor %g, %d shards, %d %s connections. The rival is a shard asked directly, so the Distributed engine for a sharded table.\n\n", c.Scale, c.Shards, c.Connections, c.Protocol)
 	fmt.Printf(rateFormat, "Work", "Rival", "Shardwise", "Ratio", "Proxy CPU a query")
 	err := c.runAll(ctx, func() (*testcluster.Cluster, error) {
 		cluster, _, err := c.startTPC(ctx, "tpch", byItem)
@@ -92,7 +93,7 @@ func (c ratesCommand) runAll(ctx context.Context, start func() (*testcluster.Clu
 	defer func() { err = errors.Join(err, cluster.Close()) }()
 	for _, w := range works {
 		err := withProxy(cluster, w.config, func(proxy proxyProcess) error {
-			if err := w.verify(ctx, endpointOf(cluster.Reference), proxy.endpoint); err != nil {
+			if err := w.verify(ctx, c.Protocol, endpointOf(cluster.Reference), proxy.endpoint); err != nil {
 				return err
 			}
 			return c.compare(ctx, w, endpointOf(cluster.Shards[0][0]), proxy)
@@ -118,14 +119,11 @@ func (s side) rate(large bool) (perSecond float64, text string) {
 	return perSecond, fmt.Sprintf("%.0f/s", perSecond)
 }
 
-func (c ratesCommand) round(ctx context.Context, w work, to endpoint, s *side) (err error) {
-	requests, elapsed := int64(1), time.Duration(0)
-	if start := time.Now(); w.large {
-		_, err = stream(ctx, to, w.settings, strings.NewReader(w.sql(0)), io.Discard)
-		elapsed = time.Since(start)
-	} else {
-		requests, elapsed, err = w.drive(ctx, to, c.Connections, c.Duration)
+func (c ratesCommand) round(ctx context.Context, w work, to endpoint, s *side) error {
+	if w.large {
+		c.Connections, c.Duration = 1, 0
 	}
+	requests, elapsed, err := w.drive(ctx, c.Protocol, to, c.Connections, c.Duration)
 	s.requests, s.total, s.fastest = s.requests+requests, s.total+elapsed, min(s.fastest, elapsed)
 	return err
 }
@@ -134,7 +132,7 @@ func (c ratesCommand) compare(ctx context.Context, w work, rival endpoint, proxy
 	theirs, mine := side{fastest: math.MaxInt64}, side{fastest: math.MaxInt64}
 	if !w.large { // fill the caches and open the connections
 		for _, to := range []endpoint{rival, proxy.endpoint} {
-			if _, _, err := w.drive(ctx, to, c.Connections, c.Duration/2); err != nil {
+			if _, _, err := w.drive(ctx, c.Protocol, to, c.Connections, c.Duration/2); err != nil {
 				return err
 			}
 		}
@@ -154,8 +152,8 @@ func (c ratesCommand) compare(ctx context.Context, w work, rival endpoint, proxy
 	return err
 }
 
-// verify judges the proxy by one node before anything is timed.
-func (w work) verify(ctx context.Context, reference, proxy endpoint) error {
+// verify judges the proxy by one node before anything is timed. A large result is compared as text, so over HTTP.
+func (w work) verify(ctx context.Context, by protocol, reference, proxy endpoint) error {
 	if w.large {
 		want, err := w.digest(ctx, reference)
 		if err != nil {
@@ -167,13 +165,14 @@ func (w work) verify(ctx context.Context, reference, proxy endpoint) error {
 		}
 		return err
 	}
+	ask := by.asker(reference)
 	for request := range 2 * len(panels) { // twice, to judge what the caches give too
 		sql := w.sql(request)
-		want, err := askHTTP(ctx, reference, sql, w.settings)
+		want, err := ask(ctx, reference, sql, w.settings)
 		if err != nil {
 			return err
 		}
-		got, err := askHTTP(ctx, proxy, sql, w.settings)
+		got, err := ask(ctx, proxy, sql, w.settings)
 		if err == nil {
 			err = answer.CompareTables(got.table, want.table, answer.OrderedBy(sql))
 		}

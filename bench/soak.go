@@ -40,7 +40,7 @@ func (c soakCommand) Run(ctx context.Context) (err error) {
 		fmt.Printf("%8s %10s %16s\n", "Time", "Queries", "Proxy's memory")
 		start, total := time.Now(), int64(0)
 		for range samples {
-			requests, _, err := mixed.drive(ctx, proxy.endpoint, c.Connections, c.Duration/samples)
+			requests, _, err := mixed.drive(ctx, "http", proxy.endpoint, c.Connections, c.Duration/samples)
 			if err != nil {
 				return err
 			}

@@ -20,7 +20,7 @@ type tpcCommand struct {
 	Suite string `arg:"" enum:"tpch,tpcds,features" help:"tpch, tpcds, or features for a query of each kind over TPC-H's tables."`
 	dataOptions
 	Layout   string         `enum:"item,order" default:"item" help:"TPC-DS: 'item' shards the facts by item and copies small dimensions; 'order' shards the facts by order or ticket number, and every dimension too."`
-	Protocol string         `enum:"http,native" default:"http" help:"http or native."`
+	Protocol protocol       `enum:"http,native" default:"http" help:"http or native."`
 	ANSI     bool           `help:"Send shardwise_dialect=ansi, and judge by DuckDB's answers."`
 	Only     *regexp.Regexp `placeholder:"REGEXP" help:"Run only the queries whose names match, such as 'q0[35]'."`
 	Stock    []string       `enum:"stock,global,allow,none" default:"stock,global,allow" help:"The Distributed engine's modes to run, or none."`
@@ -78,10 +78,7 @@ func (c tpcCommand) Run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	ask := askHTTP
-	if c.Protocol == "native" {
-		ask = askNative(cluster.Reference)
-	}
+	ask := c.Protocol.asker(endpointOf(cluster.Reference))
 	return withProxy(cluster, "", func(proxy proxyProcess) error {
 		all := results{targets: c.targets(cluster, proxy.endpoint)}
 		for _, query := range queries {

@@ -86,6 +86,7 @@ func newNode(life context.Context, cfg *config.Cluster, replica config.Replica, 
 	state.alive, state.abandon = context.WithCancel(context.Background())
 	n.health.Store(state)
 	n.listings.run = func(tables map[catalog.Name]bool) (listing, error) { return n.listParts(life, tables) }
+	n.listings.lingers = true
 	var err error
 	if n.pool, err = n.dial(); err != nil {
 		return nil, err

@@ -12,6 +12,7 @@ import (
 	"shardwise/internal/answer"
 	"shardwise/internal/config"
 	"shardwise/internal/launch"
+	"shardwise/internal/native"
 	"shardwise/internal/shop"
 	"shardwise/internal/testcluster"
 	"shardwise/rewrite/stage"
@@ -108,4 +109,44 @@ func (e *Env) withDefaults(params url.Values) url.Values {
 	all := url.Values{"database": {e.Database}, "default_format": {answer.Format}}
 	maps.Copy(all, params)
 	return all
+}
+
+// CompareNative is Compare over the native protocol.
+func (e *Env) CompareNative(ctx context.Context, sql string, params url.Values, order answer.Order) error {
+	settings := map[string]string{}
+	for name := range params {
+		settings[name] = params.Get(name)
+	}
+	got, err := e.askNative(ctx, e.NativeAddr, sql, settings)
+	if err != nil {
+		return err
+	}
+	maps.DeleteFunc(settings, func(name, _ string) bool { return strings.HasPrefix(name, syntax.OwnSettingPrefix) })
+	want, err := e.askNative(ctx, e.Cluster.Reference.NativeAddr(), sql, settings)
+	if err != nil {
+		return fmt.Errorf("the reference: %w", err)
+	}
+	return answer.CompareTables(got, want, order)
+}
+
+func (e *Env) askNative(ctx context.Context, address, sql string, settings map[string]string) (table answer.Table, err error) {
+	use := func(address string, do func(*native.Conn) error) error {
+		conn, err := native.Dial(ctx, native.Options{Address: address, Database: e.Database})
+		if err != nil {
+			return err
+		}
+		defer func() { _ = conn.Close() }()
+		return do(conn)
+	}
+	blocks := answer.Blocks{}
+	err = use(address, func(conn *native.Conn) error {
+		return conn.Do(ctx, &native.Query{SQL: sql, Settings: native.SettingsOf(settings)}, blocks.Add)
+	})
+	if err == nil {
+		err = use(e.Cluster.Reference.NativeAddr(), func(printer *native.Conn) error {
+			table, err = blocks.Print(ctx, printer)
+			return err
+		})
+	}
+	return table, err
 }

@@ -50,7 +50,7 @@ func newWorld(t testing.TB, tables []table) *world {
 	node := testcluster.New(t, testcluster.Options{Shards: 1}).Members()[0]
 	w := &world{server: &testcatalog.Server{URL: node.URL(), Params: url.Values{}}, planner: rewrite.NewPlanner(100)}
 	w.catalog = &catalog.Catalog{Weights: []int{1, 1, 1, 1}, Tables: map[catalog.Name]*catalog.Table{}, Builtins: map[string]catalog.Builtin{}}
-	for _, name := range []string{"count", "sum", "avg", "max", "uniqExact", "topK"} {
+	for _, name := range []string{"count", "sum", "avg", "max", "uniq", "uniqExact", "quantileTDigest"} {
 		w.catalog.Builtins[name] = catalog.Builtin{Name: name, Aggregate: true}
 	}
 	for _, spec := range tables {

@@ -76,6 +76,7 @@ func (r *Run) attempt(ctx context.Context, s *stage.Stage, shard int, inner bool
 			InSession: writes || s.Site == stage.InSession,
 			run:       r, stage: s, stats: stats,
 		}
+		r.spareThreads(t.Settings, s, inputs)
 		if !writes {
 			r.tryRead(s, shard, node)
 		}

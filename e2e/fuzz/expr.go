@@ -179,9 +179,11 @@ func (g *generator) aggregate(c class, s scope) *fragment {
 	case c == integer && n < 2:
 		return form("count()")
 	case c == integer && n < 5:
-		counted := g.expr(g.class(), s, 1)
+		counted := pick(g.dice, g.key(s), g.expr(g.class(), s, 1))
 		return pick(g.dice,
 			form(pick(g.dice, "count(?)", "count(DISTINCT ?)", "uniqExact(?)", "uniq(?)", "length(groupArray(?))"), counted),
+			form(pick(g.dice, "uniqExactIf(?, ?)", "uniqIf(?, ?)"), counted, g.predicate(s, 0)),
+			form(pick(g.dice, "quantileExact(?)", "groupBitOr(?)"), a),
 			form("countIf(?)", g.predicate(s, 0))).or(form("count()"))
 	case c == float && n < 4:
 		// Quarters add up exactly in any order.

@@ -112,5 +112,8 @@ func (g *generator) where(s scope) *fragment {
 	if g.chance(45) {
 		return nothing
 	}
+	if g.chance(8) {
+		return form(" WHERE ? = ?", g.key(s), g.literal(integer)).optional()
+	}
 	return form(" WHERE ?", g.predicate(s, 2)).optional()
 }

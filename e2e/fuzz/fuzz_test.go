@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"net/url"
 	"regexp"
 	"runtime"
 	"slices"
@@ -68,7 +69,16 @@ func (j judge) load(world World) {
 
 // try returns the route as the verdict if the answers agree.
 func (j judge) try(c Case) (verdict, error) {
-	sql, params := c.SQL(), c.Params()
+	result, err := j.compare(c.SQL(), c.Params(), c.Native)
+	if again := c.WithOtherLiterals(); c.Again && result == verdict(stage.Planned) && again != c.SQL() {
+		if second, err := j.compare(again, c.Params(), false); err != nil {
+			return second + " with other literals", fmt.Errorf("%w\nin %s", err, again)
+		}
+	}
+	return result, err
+}
+
+func (j judge) compare(sql string, params url.Values, native bool) (verdict, error) {
 	want, err := j.env.Expected(j.Context(), sql, params)
 	if err != nil || errorCode.MatchString(want) {
 		return refused, nil
@@ -80,6 +90,11 @@ func (j judge) try(c Case) (verdict, error) {
 	query, _, _ := strings.Cut(sql, " SETTINGS ")
 	order := answer.OrderedBy(query)
 	difference := answer.Compare(got.Body, want, order)
+	if difference == nil && native {
+		if err := j.env.CompareNative(j.Context(), sql, params, order); err != nil {
+			return differs + " over the native protocol", err
+		}
+	}
 	if difference == nil {
 		return verdict(got.Header.Get(e2e.RouteHeader)), nil
 	}
@@ -118,7 +133,7 @@ func (j judge) shrink(world World, c Case, want verdict) string {
 	if !*keepRows {
 		j.load(world)
 	}
-	return fmt.Sprintf("%.600v\n%s%s\n%s", last, c, report, j.explain(c))
+	return fmt.Sprintf("%.1200v\n%s%s\n%s", last, c, report, j.explain(c))
 }
 
 func (j judge) explain(c Case) string {

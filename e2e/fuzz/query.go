@@ -2,6 +2,7 @@ package fuzz
 
 import (
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -11,6 +12,16 @@ import (
 // Case is a query and the settings that go with it.
 type Case struct {
 	sql, params *fragment
+	// Native asks for the native protocol too, and Again for a second run with other literals, which may find the first one's plan.
+	Native, Again bool
+}
+
+var comparedLiteral = regexp.MustCompile(`([=<>] |IN \(|BETWEEN )(\d\b|'[ab]')`)
+
+// WithOtherLiterals returns the query with other values in its comparisons.
+func (c Case) WithOtherLiterals() string {
+	others := strings.NewReplacer("0", "3", "1", "6", "2", "0", "3", "2", "4", "1", "5", "5", "6", "4", "'a'", "'b'", "'b'", "''")
+	return comparedLiteral.ReplaceAllStringFunc(c.SQL(), others.Replace)
 }
 
 // SQL returns the query's text.
@@ -29,7 +40,7 @@ func (c Case) Params() url.Values {
 func (c Case) String() string { return c.SQL() + "\n  with " + c.params.String() }
 
 var settings = []string{
-	"group_by_use_nulls=1", "transform_null_in=1", "aggregate_functions_null_for_empty=1", "optimize_skip_unused_shards=1",
+	"group_by_use_nulls=1", "transform_null_in=1", "aggregate_functions_null_for_empty=1",
 	"prefer_column_name_to_alias=1", "max_block_size=3", "group_by_two_level_threshold=1", "cast_keep_nullable=1",
 	// The planner leaves this one to the fence.
 	"empty_result_for_aggregation_by_empty_set=1",
@@ -58,6 +69,7 @@ func Cases(rules []string) *rapid.Generator[Case] {
 			}
 		}
 		set("join_use_nulls=1", 35, pick(g.dice, &inText, &inURL))
+		set("optimize_skip_unused_shards=1", 20, pick(g.dice, &inText, &inURL))
 		for _, setting := range settings {
 			set(setting, 4, pick(g.dice, &inText, &inURL))
 		}
@@ -72,7 +84,7 @@ func Cases(rules []string) *rapid.Generator[Case] {
 		if len(inText) > 0 {
 			sql = form("? SETTINGS ?", sql, list(", ", inText...)).or(sql)
 		}
-		return Case{sql, list(" ", inURL...)}
+		return Case{sql, list(" ", inURL...), g.chance(20), g.chance(30)}
 	})
 }
 
@@ -145,6 +157,10 @@ func (g *generator) selection(classes []class, outermost bool) relation {
 		last := len(values) - 1
 		if values[last] = g.window(classes[last], s).or(values[last]); g.chance(30) {
 			tail = form(" QUALIFY ? <= 2", g.window(integer, s)).optional()
+		} else if g.chance(30) {
+			values[last] = g.expr(classes[last], s, 1)
+			tail = form(" QUALIFY "+pick(g.dice, "rank()", "dense_rank()")+" OVER (PARTITION BY ? ORDER BY ?"+g.direction()+")"+pick(g.dice, " = 1", " = 2", " < 3"),
+				g.column(g.class(), s), g.column(g.class(), s)).optional()
 		}
 	case n == 10 && outermost && len(s) > 0 && g.chance(50):
 		table, _ := g.table()
@@ -212,12 +228,18 @@ func (g *generator) group(values []*fragment, classes []class, s scope, outermos
 	if len(keys) > 0 {
 		all := list(", ", keys...)
 		plain := form(" GROUP BY ?", all)
+		var each []*fragment
+		for _, key := range keys {
+			each = append(each, form("(?)", key))
+		}
 		switch n := g.below(16); {
-		case n == 0:
+		case n < 2:
 			groupBy = form(" GROUP BY "+pick(g.dice, "ROLLUP", "CUBE")+"(?)", all).or(plain)
-		case n == 1:
+		case n == 2:
 			groupBy = form(" GROUP BY GROUPING SETS ((?), (?), ())", all, keys[0]).or(plain)
-		case n < 4 && outermost:
+		case n == 3:
+			groupBy = form(" GROUP BY GROUPING SETS (?"+pick(g.dice, "", ", ()")+")", list(", ", each...)).or(plain)
+		case n < 6 && outermost:
 			groupBy = form("? WITH TOTALS", plain).or(plain)
 		default:
 			groupBy = plain

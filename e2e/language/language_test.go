@@ -62,9 +62,23 @@ func TestLanguage(t *testing.T) {
 		}, "bind/function-name-as-lambda", "bind/tuple-star", "bind/untuple", "bind/virtual-column",
 			"operator/one-key-under-two-names", "operator/key-that-folds-to-a-constant", "operator/ties-after-an-ordered-distinct")
 	})
+	t.Run("floats", func(t *testing.T) { testFloatOrder(t, env) })
 	t.Run("errors", func(t *testing.T) { testErrors(t, env) })
 	t.Run("gaps", func(t *testing.T) { testParserGaps(t, env) })
 	t.Run("ansi", func(t *testing.T) { testStandardSQL(t, env) })
+}
+
+// The proxy merges the shards' sorted rows itself over the native protocol.
+func testFloatOrder(t *testing.T, env *e2e.Env) {
+	const values = "[nan, 0., -0., NULL, inf, -inf, 1.5, -1.5, 1e-310, -1e-310, -nan][id % 11 + 1]"
+	for _, value := range []string{values, "toFloat32(ifNull(" + values + ", 2))"} {
+		for _, direction := range []string{"", "DESC", "NULLS FIRST", "DESC NULLS FIRST"} {
+			sql := "SELECT id FROM users_all ORDER BY " + value + " " + direction + ", id"
+			if err := env.CompareNative(t.Context(), sql, nil, answer.OrderedIf(true)); err != nil {
+				t.Errorf("%s: %v", sql, err)
+			}
+		}
+	}
 }
 
 var refusal = regexp.MustCompile(`(Code: \d+\.) DB::Exception: (?:Received from \S+ DB::Exception: )?([^.]*)`)

@@ -5,8 +5,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -51,23 +49,20 @@ func open(t *testing.T, env *e2e.Env, options native.Options) pair {
 
 // result is a whole answer.
 type result struct {
-	blocks   map[native.PacketKind][]*native.Block
+	blocks   answer.Blocks
 	progress native.Progress
 	profile  native.Profile
 }
 
 func run(ctx context.Context, conn *native.Conn, q native.Query) (result, error) {
-	r := result{blocks: map[native.PacketKind][]*native.Block{}}
+	r := result{blocks: answer.Blocks{}}
 	err := conn.Do(ctx, &q, func(p native.Packet) error {
-		switch {
-		case p.Block != nil:
-			r.blocks[p.Kind] = append(r.blocks[p.Kind], p.Block)
-		case p.Kind == native.ProfilePacket:
+		if p.Kind == native.ProfilePacket {
 			r.profile = p.Profile
 		}
 		r.progress.Rows += p.Progress.Rows
 		r.progress.WroteRows += p.Progress.WroteRows
-		return nil
+		return r.blocks.Add(p)
 	})
 	return r, err
 }
@@ -82,46 +77,12 @@ func text(t *testing.T, conn *native.Conn, sql string) string {
 	return access.AppendRows(nil, r.blocks[native.Data][1])[0][0]
 }
 
-// table has a node print a result's rows, then its totals and its extremes.
-func (p pair) table(r result) (table answer.Table) {
+func (p pair) table(r result) answer.Table {
 	p.Helper()
-	data := r.blocks[native.Data]
-	if len(data) == 0 {
-		return table
+	table, err := r.blocks.Print(p.Context(), p.printer)
+	if err != nil {
+		p.Fatal(err)
 	}
-	if data[0].Rows > 0 {
-		p.Error("the answer does not begin with a header")
-	}
-	for _, column := range data[0].Columns {
-		table.Names, table.Types = append(table.Names, column.Name), append(table.Types, column.Type)
-	}
-	for _, kind := range []native.PacketKind{native.Data, native.Totals, native.Extremes} {
-		var numbered []*native.Block
-		for _, block := range r.blocks[kind] {
-			renamed := &native.Block{Rows: block.Rows, Columns: slices.Clone(block.Columns)}
-			for i, column := range block.Columns {
-				if renamed.Columns[i].Name = fmt.Sprint("c", i); column.Name != table.Names[i] || column.Type != table.Types[i] {
-					p.Errorf("a block has %s %s where the header has %s %s", column.Name, column.Type, table.Names[i], table.Types[i])
-				}
-			}
-			numbered = append(numbered, renamed)
-		}
-		if len(numbered) == 0 {
-			continue
-		}
-		printed, err := run(p.Context(), p.printer, native.Query{
-			SQL: "SELECT formatRowNoNewline('TSV', *) FROM t SETTINGS max_threads = 1", Tables: []native.Table{{Name: "t", Blocks: numbered}},
-		})
-		if err != nil {
-			p.Fatal(err)
-		}
-		for _, block := range printed.blocks[native.Data] {
-			for _, line := range access.AppendRows(nil, block) {
-				table.Rows = append(table.Rows, append(strings.Split(line[0], "\t"), kind.String()))
-			}
-		}
-	}
-	table.Names, table.Types = append(table.Names, "packet"), append(table.Types, "String")
 	return table
 }
 

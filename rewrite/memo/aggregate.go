@@ -2,7 +2,6 @@ package memo
 
 import (
 	"slices"
-	"strings"
 
 	"shardwise/rewrite/plan"
 )
@@ -24,15 +23,22 @@ func (s *Search) groupRows(g *group, n *plan.Aggregate, in *group) {
 		return
 	}
 	s.inHalves(g, n, in, in.first(divided), nil)
+	if n.Grouping == plan.Sets {
+		s.subtotalsInHalves(g, n, in, in.first(divided), nil)
+	}
+	// Counts of different values add up over shards, but not over the groups of a subtotal.
+	addCounts := s.inHalves
+	if !n.Simple() {
+		addCounts = s.subtotalsInHalves
+	}
 	for _, agg := range n.Aggs {
 		col, ok := plan.CountsDistinct(agg.Expr)
-		// Counts of different values add up over shards, but not over the groups of a subtotal.
-		if !ok || !n.Simple() {
+		if !ok {
 			continue
 		}
 		for _, o := range s.together(in, []plan.Col{col}) {
 			if o.kind == divided {
-				s.inHalves(g, n, in, o, plan.SetOf(col))
+				addCounts(g, n, in, o, plan.SetOf(col))
 			}
 		}
 	}
@@ -143,34 +149,4 @@ func sets(n *plan.Aggregate) float64 {
 		return float64(int(1) << min(len(n.Keys), 20))
 	}
 	return float64(max(len(n.Sets), 1))
-}
-
-// growingCall returns the aggregate in e if its state grows with the rows.
-func growingCall(e plan.Expr) *plan.Call {
-	call := e.(*plan.Call)
-	if !call.Aggregate {
-		return growingCall(call.Args[0])
-	}
-	for _, prefix := range []string{"uniq", "group", "quantile"} {
-		if strings.HasPrefix(call.Name, prefix) && !strings.HasPrefix(call.Name, "groupBit") {
-			return call
-		}
-	}
-	return nil
-}
-
-// weight counts aggregates, with what they compute from each row, in units of a sum.
-func weight(aggs []plan.Item) int {
-	total := len(aggs)
-	for _, agg := range aggs {
-		if growingCall(agg.Expr) != nil {
-			total += 8
-		}
-		plan.Contains(agg.Expr, func(e plan.Expr) bool {
-			call, ok := e.(*plan.Call)
-			total += count(ok && !call.Aggregate && call.Name != "toNullable")
-			return false
-		})
-	}
-	return total
 }

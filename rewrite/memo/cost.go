@@ -46,6 +46,10 @@ func groupCost(rows, groups, keyWidth float64, aggs int, nodes float64) float64 
 
 func sortCost(rows, width float64) float64 { return rows * (6*math.Log2(rows+2) + 2*width) }
 
+func windowCost(rows, width float64, funcs int) float64 {
+	return sortCost(rows, width) + 20*computeCost(rows, funcs)
+}
+
 // transferCost is for sending rows to the proxy, and from there to some nodes.
 func (s *Search) transferCost(movement plan.Movement, rows, width float64) float64 {
 	shards := s.shards

@@ -177,7 +177,7 @@ func (e estimate) exprStat(expr plan.Expr) stat {
 	}
 	if call, ok := expr.(*plan.Call); ok {
 		switch bucket := bucketSeconds[call.Name]; {
-		case plan.FactsOf(call.Name)&plan.Comparison != 0:
+		case plan.FactsOf(call.Name)&plan.Comparison != 0 || slices.Contains([]string{"in", "notIn", "like", "isNull", "isNotNull", "and", "or", "not"}, call.Name):
 			st.distinct, st.domain = 2, 2
 		case plan.Volatile(call):
 			st.distinct, st.domain = e.rows, e.rows
@@ -239,9 +239,26 @@ func (e estimate) distinctOf(cols []plan.Col) float64 {
 	return max(min(all, e.rows), 1)
 }
 
+// subtotals counts the groups of all of an aggregation's sets, among so many of the rows.
+func (e estimate) subtotals(n *plan.Aggregate, rows float64) (groups float64) {
+	among := func(keys []plan.Col) float64 {
+		if rows < e.rows {
+			return drawn(e.distinctOf(keys), rows)
+		}
+		return e.distinctOf(keys)
+	}
+	if n.Grouping != plan.Sets {
+		return among(n.Keys) * math.Sqrt(sets(n))
+	}
+	for _, set := range n.Sets {
+		groups += among(set)
+	}
+	return groups
+}
+
 func (e estimate) grouped(n *plan.Aggregate) estimate {
 	groups := e.distinctOf(n.Keys)
-	out := estimate{rows: groups * math.Sqrt(sets(n)), cols: map[plan.Col]stat{}}
+	out := estimate{rows: e.subtotals(n, e.rows), cols: map[plan.Col]stat{}}
 	own := &origin{total: out.rows, rows: out.rows, key: 1<<len(n.Keys) - 1}
 	for i, key := range n.Keys {
 		st := e.stat(key)
@@ -265,16 +282,7 @@ func (e estimate) partlyGrouped(keys []plan.Col, aggs []plan.Item, rows float64)
 		out.cols[key] = e.stat(key)
 	}
 	for _, agg := range aggs {
-		st := stat{distinct: rows, domain: rows, width: 8}
-		if call := growingCall(agg.Expr); call != nil && call != agg.Expr {
-			values := e.rows / rows
-			if strings.Contains(strings.ToLower(call.Name), "uniq") {
-				values = min(values, e.distinctOf(plan.Reads(call.Args...).List()))
-			}
-			// Merging a state costs several times what moving it does.
-			st.width += 32 * values
-		}
-		out.cols[agg.Col] = st
+		out.cols[agg.Col] = stat{distinct: rows, domain: rows, width: e.stateWidth(agg.Expr, rows)}
 	}
 	return out
 }

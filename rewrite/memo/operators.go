@@ -36,34 +36,12 @@ func (s *Search) project(n *plan.Project, in *group) *group {
 	return g
 }
 
-func (s *Search) window(n *plan.Window, in *group) *group {
-	g := &group{estimate: in.with(plan.Map(n.Funcs, func(f plan.WindowFunc) plan.Col { return f.Col }), stat{distinct: in.rows, domain: in.rows, width: 8})}
-	keys := n.PartitionBy
-	if plan.NeedsAllRows(n) {
-		keys = nil
-	}
-	for _, o := range s.together(in, keys) {
-		g.offer(s.apply(n, o, o.rows, sortCost(o.rows, in.width)+20*computeCost(o.rows, len(n.Funcs))))
-	}
-	return g
-}
-
 // order plans a run of limits over a sort, or either alone. Shards send only the rows that might be kept.
 func (s *Search) order(top plan.Node, need plan.ColSet) *group {
-	var chain []plan.Node
-	n := top
-	for more := true; more; {
-		switch n.(type) {
-		case *plan.Limit:
-		case *plan.Sort:
-			more = false
-		default:
-			more = false
-			continue
-		}
-		chain, need, n = append(chain, n), need.Union(plan.Uses(n)), plan.Inputs(n)[0]
+	chain, n := limitsOverSort(top)
+	for _, step := range chain {
+		need = need.Union(plan.Uses(step))
 	}
-	slices.Reverse(chain)
 	in := s.group(n, need)
 	out := in.estimate
 	for _, step := range chain {
@@ -77,16 +55,29 @@ func (s *Search) order(top plan.Node, need plan.ColSet) *group {
 		inputs = append(inputs, o)
 	}
 	if early, o := earlyLimits(chain), in.first(divided); early != nil && o != nil {
-		thinned := &group{width: in.width, options: []*option{s.applyChain(early, o, in)}}
-		inputs = append(inputs, s.free(thinned))
+		// Gathering few rows is never worse than gathering all, even if all were thought to be few.
+		if _, cost := s.source(in); in.gathered != nil && in.gathered.cost >= cost {
+			inputs = slices.DeleteFunc(inputs, func(o *option) bool { return o == in.gathered })
+		}
+		inputs = append(inputs, s.free(&group{width: in.width, options: []*option{s.applyChain(early, o, in)}}))
 	}
 	for _, o := range inputs {
-		// Sending few rows is never worse, even if all were thought to be few.
-		if _, gathered := s.source(in); o != in.gathered || in.first(divided) == nil || earlyLimits(chain) == nil || o.cost < gathered {
-			g.offer(s.applyChain(chain, o, in))
-		}
+		g.offer(s.applyChain(chain, o, in))
 	}
 	return g
+}
+
+// limitsOverSort returns the run that ends at top, innermost first, and what it reads.
+func limitsOverSort(top plan.Node) (chain []plan.Node, input plan.Node) {
+	input = top
+	for limit, ok := input.(*plan.Limit); ok; limit, ok = input.(*plan.Limit) {
+		chain, input = append(chain, limit), limit.Input
+	}
+	if sort, ok := input.(*plan.Sort); ok {
+		chain, input = append(chain, sort), sort.Input
+	}
+	slices.Reverse(chain)
+	return chain, input
 }
 
 // earlyLimits returns what each shard can do to its own rows without losing one that the chain keeps, or nil.

@@ -81,6 +81,9 @@ func (g *graph) start() []units {
 		for _, o := range source.options {
 			plain.add(&option{spread: o.mapKey(g.withClasses), cost: o.cost, rows: o.rows, build: o.plan})
 		}
+		if u.kind == plan.Semi || u.kind == plan.Anti {
+			g.dropRepeats(plain, source, g.needed(own))
+		}
 		g.subsets[own], parts = &subset{plain: plain}, append(parts, own)
 	}
 	g.stats.rows = math.Inf(1)
@@ -102,6 +105,18 @@ func (g *graph) start() []units {
 		g.aggregateAt(own)
 	}
 	return parts
+}
+
+// dropRepeats adds the options in which each shard first drops its repeated rows, which a semi or anti join does not need.
+func (g *graph) dropRepeats(right, source *group, cols []plan.Col) {
+	if len(cols) == 0 || g.shards*source.distinctOf(cols) > source.rows/2 && g.noise == nil || !plan.All(g.env.Types(plan.Exprs(cols)...), plan.Type.IsExact) {
+		return
+	}
+	for _, o := range slices.Clone(right.options) {
+		if o.kind == divided {
+			right.offer(g.partial(source, o, cols, nil))
+		}
+	}
 }
 
 func (g *graph) exhaustive(parts []units) {
@@ -338,7 +353,7 @@ func (g *graph) earlyGroup(u units) *group {
 		joined.early = &group{estimate: joined.plain.estimate}
 		joined.early.width = g.stats.widthOf(keys) + 8*float64(len(g.aggs))
 		for _, agg := range g.aggs {
-			joined.early.width += 200 * float64(count(growingCall(agg.Expr) != nil))
+			joined.early.width += 200 * float64(count(grows(agg)))
 		}
 	}
 	return joined.early

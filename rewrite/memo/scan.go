@@ -69,6 +69,9 @@ func (s *Search) filter(n *plan.Filter, need plan.ColSet) *group {
 			return s.rowByRow(&plan.Filter{Input: scan, Conds: conds}, in, in.filtered(n.Conds))
 		}
 	}
+	if g := s.topOfEach(n, need); g != nil {
+		return g
+	}
 	in := s.group(n.Input, need)
 	return s.rowByRow(n, in, in.filtered(n.Conds))
 }

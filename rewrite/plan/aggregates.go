@@ -42,12 +42,16 @@ var Aggregates = func() map[string]AggregateFacts {
 	index := map[string]AggregateFacts{}
 	for facts, names := range map[AggregateFacts]string{
 		Mergeable | Unordered | Exact | IgnoresRepeats: `min max uniq uniqExact uniqCombined uniqCombined64 uniqHLL12 uniqUpTo
-			groupBitOr groupBitAnd groupBitmap minMap maxMap`,
+			groupBitOr groupBitAnd groupBitmap minMap maxMap retention`,
 		Mergeable | Unordered | Exact: `count sum avg sumWithOverflow sumCount sumMap groupBitXor groupArraySorted
-			quantileExact quantilesExact quantileExactLow quantileExactHigh quantileExactWeighted quantilesExactWeighted`,
-		Mergeable | Unordered: `avgWeighted sumKahan varPop varSamp stddevPop stddevSamp covarPop covarSamp corr`,
-		Mergeable:             `any anyLast argMin argMax groupArray groupUniqArray quantile quantiles`,
-		Unordered | Exact:     `grouping`,
+			quantileExact quantilesExact quantileExactLow quantileExactHigh quantileExactWeighted quantilesExactWeighted
+			quantileExactInclusive quantileExactExclusive quantileTiming quantilesTiming quantileTimingWeighted quantileBFloat16 quantilesBFloat16
+			maxIntersections`,
+		Mergeable | Unordered: `avgWeighted sumKahan varPop varSamp stddevPop stddevSamp covarPop covarSamp corr
+			skewPop skewSamp kurtPop kurtSamp entropy simpleLinearRegression`,
+		Mergeable: `any anyLast argMin argMax groupArray groupUniqArray quantile quantiles
+			topK windowFunnel sequenceMatch sequenceCount`,
+		Unordered | Exact: `grouping`,
 	} {
 		for name := range strings.FieldsSeq(names) {
 			index[name] = facts

@@ -25,19 +25,25 @@ type usage struct {
 
 var levels = []plan.Expr{&plan.Const{Kind: plan.NumberConst, SQL: "0.2"}, &plan.Const{Kind: plan.NumberConst, SQL: "0.9"}}
 
+var pattern = []plan.Expr{plan.String("(?1)(?2)")}
+
 var usages = map[string]usage{
 	"any": {args: "same"}, "anyLast": {args: "same"}, "argMin": {args: "y x"}, "argMax": {args: "y x"},
 	"groupArray": {unordered: true}, "groupUniqArray": {unordered: true}, "groupArraySorted": {params: []plan.Expr{plan.Int(5)}},
 	"minMap": {args: "keys vals"}, "maxMap": {args: "keys vals"}, "sumMap": {args: "keys vals"},
 	"avgWeighted": {args: "x y"}, "covarPop": {args: "x y"}, "covarSamp": {args: "x y"}, "corr": {args: "x y"},
 	"quantiles": {params: levels}, "quantilesExact": {params: levels}, "uniqUpTo": {params: []plan.Expr{plan.Int(50)}},
+	"quantilesTiming": {params: levels}, "quantilesBFloat16": {params: levels},
+	"quantileTimingWeighted": {args: "x y"}, "simpleLinearRegression": {args: "x y"}, "maxIntersections": {args: "start x"},
+	"topK": {args: "y", unordered: true}, "retention": {args: "some part"}, "windowFunnel": {params: []plan.Expr{plan.Int(30)}, args: "x part some"},
+	"sequenceMatch": {params: pattern, args: "x part some"}, "sequenceCount": {params: pattern, args: "x part some"},
 	"quantileExactWeighted": {args: "x y"}, "quantilesExactWeighted": {params: levels, args: "x y"},
 }
 
 // The table's rows are on two of three shards. Where part is 0, "some" never holds.
-const table = `CREATE TABLE t (part UInt8, g UInt8, same UInt8, x UInt32, y UInt8, keys Array(UInt8), vals Array(Int32), some UInt8, none UInt8, hole UInt8)
+const table = `CREATE TABLE t (part UInt8, g UInt8, same UInt8, x UInt32, y UInt8, keys Array(UInt8), vals Array(Int32), some UInt8, none UInt8, hole UInt8, start UInt32)
 	ENGINE = Memory AS SELECT number % 3 = 1 AS part, number % 5 AS g, 7, 3 + 37 * number % 1009, 1 + cityHash64(number) % 9,
-	[number % 4, 9], [number - 50, 2], part AND number % 2, 0, number % 4 = 0 OR g = 1 FROM numbers(200)`
+	[number % 4, 9], [number - 50, 2], part AND number % 2, 0, number % 4 = 0 OR g = 1, number % 3 FROM numbers(200)`
 
 type rig struct {
 	*plan.Env

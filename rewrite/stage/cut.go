@@ -152,6 +152,7 @@ func (c *cutter) place(s *Stage, scans []*plan.Scan, shuffled bool) {
 	case len(scans) > 0:
 		s.Site = OnHome
 	}
+	s.Handed = len(scans) == 0
 	var routes []*plan.Route
 	for _, scan := range scans {
 		if scan.Place == plan.Spread {
@@ -169,7 +170,7 @@ func (c *cutter) place(s *Stage, scans []*plan.Scan, shuffled bool) {
 		}
 	}
 	if !shuffled && len(routes) > 0 && !slices.Contains(routes, nil) {
-		c.template.routes[s] = routes
+		c.template.routes[s], s.Routed = routes, true
 	}
 	for _, route := range routes {
 		if route != nil && route.List != nil {
@@ -205,6 +206,10 @@ func (c *cutter) tune(s *Stage, p *printer) {
 		if set("max_threads", strconv.Itoa(threads)); threads == 1 && p.joins {
 			set("join_algorithm", "direct,hash")
 		}
+	}
+	// Looking for an answer among the parts' counts and bounds costs a small query a tenth of its time.
+	if p.needsRows && !p.countsRows && len(p.scans) > 0 {
+		set("optimize_use_implicit_projections", "0")
 	}
 	if p.mixedKeys {
 		set("allow_suspicious_types_in_group_by", "1")

@@ -93,6 +93,8 @@ type Stage struct {
 	Bucketed bool
 	// Settings go on top of the client's own. All of them are ones that the client may change.
 	Settings map[string]string
+	// Handed is true if the stage reads nothing but its inputs, and Routed if a sharding key's values chose its shards.
+	Handed, Routed bool
 	// Tables names what the stage reads from disk, as in Plan.Reads.
 	Tables []catalog.Name
 	// Rows is the estimated size of the output, over all shards.

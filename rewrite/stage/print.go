@@ -27,6 +27,8 @@ type printer struct {
 	sets, indexedSets bool
 	// mixedKeys is true if rows are grouped by a Variant or a Dynamic, as they are for DISTINCT.
 	mixedKeys bool
+	// countsRows is true if an aggregation has only count, min and max, and needsRows if one has more.
+	countsRows, needsRows bool
 }
 
 func (p *printer) alias(prefix string) string {
@@ -139,6 +141,11 @@ func (p *printer) scan(n *plan.Scan) *block {
 }
 
 func (p *printer) filter(n *plan.Filter) *block {
+	if scan, ok := n.Input.(*plan.Scan); ok && len(n.Conds) == 1 && looksUp(scan) {
+		early := *scan
+		early.Prewhere = n.Conds[0]
+		return p.scan(&early)
+	}
 	b := p.block(n.Input)
 	conds := &b.having
 	if b.phase != groupPhase || b.totals {
@@ -157,6 +164,12 @@ func (p *printer) filter(n *plan.Filter) *block {
 		})
 	}
 	return b
+}
+
+// looksUp reports whether a scan is for one sharding key. A node would move that condition to PREWHERE
+// itself, but deciding so takes it a tenth of a lookup's time.
+func looksUp(scan *plan.Scan) bool {
+	return scan.Route != nil && len(scan.Route.Keys) == 1 && scan.Prewhere == nil && !scan.Final && strings.HasSuffix(scan.Table.Engine, "MergeTree")
 }
 
 // noteSet records a test against a subquery's set. Sorting a set for an index pays only on the key's first column.
@@ -193,6 +206,8 @@ func (p *printer) project(n *plan.Project) *block {
 
 func (p *printer) aggregate(n *plan.Aggregate) *block {
 	b := p.before(groupPhase, n.Input)
+	counts := plan.All(n.Aggs, func(agg plan.Item) bool { _, ok := plan.IsCall(agg.Expr, "count", "min", "max"); return ok })
+	p.countsRows, p.needsRows = p.countsRows || counts, p.needsRows || !counts
 	p.mixedKeys = p.mixedKeys || slices.ContainsFunc(p.env.Types(plan.Exprs(n.Keys)...), plan.Type.IsMixed)
 	// A node matches keys by their text, so keys that may be blanked, or that hold subqueries, must be plain names.
 	// It also drops a key that reads no table, and then has a row for no input.

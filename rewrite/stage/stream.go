@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"math"
 	"slices"
 	"strconv"
 
@@ -59,18 +60,32 @@ func (c *cutter) mergeKeys(stream *Stream, keys []plan.SortKey, result Result) (
 	result = Result{slices.Clone(result.Values), slices.Clone(result.Header)}
 	for _, key := range keys {
 		t := c.env.Type(key.Col)
+		value := plan.Expr(key.Col)
+		if t.IsFloat() {
+			value, t = floatRank(key), "Nullable(UInt64)"
+		}
 		if key.Fill != nil || key.Collate != "" || !t.IsInteger() && !t.IsDecimal() && !t.IsEnum() && !t.IsTemporal() && !t.IsString() {
 			return result, false
 		}
-		position := slices.IndexFunc(result.Values, func(e plan.Expr) bool {
-			return e == plan.Expr(key.Col) || plan.Equal(e, plan.Cast(key.Col, t))
-		})
+		position := slices.IndexFunc(result.Values, func(e plan.Expr) bool { return e == value || plan.Equal(e, plan.Cast(value, t)) })
 		if position < 0 {
 			position = len(result.Values)
-			result.Values = append(result.Values, key.Col)
+			result.Values = append(result.Values, value)
 			result.Header = append(result.Header, catalog.Column{Name: "_order" + strconv.Itoa(position), Type: string(t)})
 		}
 		stream.Order = append(stream.Order, SortKey{Column: position, Descending: key.Descending, NullsFirst: key.NullsFirst})
 	}
 	return result, true
+}
+
+// floatRank is an integer that sorts as a float does: with both zeros equal, and NaN beside NULL.
+func floatRank(key plan.SortKey) plan.Expr {
+	bits := plan.Fn("reinterpretAsUInt64", plan.Fn("plus", plan.Fn("toFloat64", key.Col), plan.Int(0)))
+	unsigned := func(n uint64) plan.Expr { return &plan.Const{Kind: plan.NumberConst, SQL: strconv.FormatUint(n, 10)} }
+	nan := unsigned(0)
+	if key.NullsFirst == key.Descending {
+		nan = unsigned(math.MaxUint64)
+	}
+	rank := plan.Fn("multiIf", plan.Fn("isNaN", key.Col), nan, plan.Fn("less", key.Col, plan.Int(0)), plan.Fn("bitNot", bits), plan.Fn("bitOr", bits, unsigned(1<<63)))
+	return plan.Cast(rank, "Nullable(UInt64)")
 }

@@ -192,3 +192,9 @@ SELECT status, uniqExactIf(user_id, id > 5), uniqExact(user_id) FROM orders_all 
 SELECT count() FROM refunds_all AS r WHERE r.order_id = 0 OR EXISTS (SELECT 1 FROM users_all AS u WHERE u.id >= r.order_id OR NOT (u.id = u.age AND u.id < 0))
 -- name: operator/extreme-over-one-empty-group
 SELECT max(7), uniq(1) FROM (SELECT count() FROM orders_all WHERE id > 999999)
+-- name: operator/subtotals-of-a-sharding-key
+SELECT status, ship_country, grouping(ship_country), count(DISTINCT user_id), avg(amount) FROM orders_all GROUP BY CUBE(status, ship_country)
+-- name: operator/subtotals-of-nothing
+SELECT status, count(DISTINCT user_id), sum(discount), min(amount) FROM orders_all WHERE id > 999999 GROUP BY GROUPING SETS ((status), ())
+-- name: operator/first-ranks-of-each
+SELECT status, amount, rank() OVER w AS place, dense_rank() OVER w FROM orders_all WINDOW w AS (PARTITION BY status ORDER BY intDiv(amount, 10) DESC) QUALIFY place <= 4
