@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"shardwise/rewrite/catalog"
@@ -29,6 +30,8 @@ type rollup struct {
 	with, filter string
 	// counter, if set, is the number of the source's rows that a target's row stands for.
 	counter string
+	// sourceSum and targetSum add up a hash of the keys over the source's rows, so they agree however the rows are grouped into parts.
+	sourceSum, targetSum string
 }
 
 // output is a column of a view.
@@ -140,6 +143,13 @@ func (r *rollup) read(source, target *definition) error {
 	} else if slices.ContainsFunc(r.measures, func(m output) bool { return !m.survivesMerges(target.engine) }) {
 		r.counter = ""
 	}
+	var overSource, overTarget []string
+	for _, key := range r.keys {
+		overSource = append(overSource, hashable(key.value, key.Type))
+		overTarget = append(overTarget, hashable(syntax.QuoteIdent(key.Name), key.Type))
+	}
+	r.sourceSum = fmt.Sprintf("if(%s, %s, 0)", r.filter, rowHash(overSource))
+	r.targetSum = fmt.Sprintf("%s * toUInt64(%s)", rowHash(overTarget), r.counter)
 	return nil
 }
 
@@ -230,17 +240,10 @@ func (o output) survivesMerges(engine string) bool {
 	return false
 }
 
-// checksums returns a question for each table. Both sum a hash of the keys over the
-// source's rows, so they agree however the rows are grouped into parts.
+// checksums returns a question for each table, whose answers are equal if the view agrees.
 func (r *rollup) checksums(n *Node) (source, target question) {
-	var overSource, overTarget []string
-	for _, key := range r.keys {
-		overSource = append(overSource, hashable(key.value, key.Type))
-		overTarget = append(overTarget, hashable(syntax.QuoteIdent(key.Name), key.Type))
-	}
-	basis := fmt.Sprint(r.identity)
-	return question{table: r.source, basis: basis, with: r.with, value: fmt.Sprintf("if(%s, %s, 0)", r.filter, rowHash(overSource))},
-		question{table: r.targets[n], basis: basis, value: fmt.Sprintf("%s * toUInt64(%s)", rowHash(overTarget), r.counter)}
+	basis := strconv.FormatUint(r.identity, 10)
+	return question{table: r.source, basis: basis, with: r.with, value: r.sourceSum}, question{table: r.targets[n], basis: basis, value: r.targetSum}
 }
 
 // comparison returns a query that counts the groups on which a target differs from the view's query.

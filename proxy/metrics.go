@@ -114,7 +114,10 @@ func (q *query) report(record *activity.Record, err error) {
 	if record.Plan != nil {
 		attrs = append(attrs, slog.Int("stages", len(record.Plan.Stages)), slog.Uint64("stage_bytes", moved))
 	}
-	q.server.log.LogAttrs(q.ctx, slog.LevelInfo, "query", append(attrs, slog.Int64("microseconds", record.Elapsed.Microseconds()))...)
+	// A logger would look up its caller, which no line shows.
+	line := slog.NewRecord(record.Started.Add(record.Elapsed), slog.LevelInfo, "query", 0)
+	line.AddAttrs(append(attrs, slog.Int64("microseconds", record.Elapsed.Microseconds()))...)
+	_ = q.server.log.Handler().Handle(q.ctx, line) // A log that fails has nowhere to say so.
 }
 
 // nodeCollector reads the nodes' state at each scrape, so that it follows a reload.

@@ -5,6 +5,8 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+
+	"github.com/google/uuid"
 )
 
 // The collector runs when the heap has grown by heapGrowth percent. Ballast is never touched, and so never
@@ -16,6 +18,7 @@ const (
 
 // Dedicate tunes a process that does nothing but serve. It returns the log's destination, and a function to call before exit.
 func Dedicate() (log io.Writer, finish func()) {
+	uuid.EnableRandPool()
 	var ballast []byte
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(heapGrowth)
