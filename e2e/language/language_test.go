@@ -14,6 +14,7 @@ import (
 	"shardwise/internal/answer"
 	"shardwise/internal/shop"
 	"shardwise/internal/testcluster"
+	"shardwise/rewrite/plan"
 	"shardwise/rewrite/stage"
 )
 
@@ -59,13 +60,31 @@ func TestLanguage(t *testing.T) {
 	t.Run("clickhouse", func(t *testing.T) {
 		compareAll(t, env, readCases(t, "testdata/clickhouse.sql"), url.Values{
 			"param_label": {"card"}, "param_ids": {"[1,2,30]"}, "param_table": {"users_all"}, "param_column": {"age"}, "param_least": {"3"},
-		}, "bind/function-name-as-lambda", "bind/tuple-star", "bind/untuple", "bind/virtual-column",
-			"operator/one-key-under-two-names", "operator/key-that-folds-to-a-constant", "operator/ties-after-an-ordered-distinct")
+		})
 	})
+	t.Run("fenced", func(t *testing.T) {
+		cases := readCases(t, "testdata/fenced.sql")
+		compareAll(t, env, cases, nil, plan.Map(cases, func(c shop.Case) string { return c.Name })...)
+	})
+	t.Run("faults", func(t *testing.T) { testNodeFaults(t, env) })
 	t.Run("floats", func(t *testing.T) { testFloatOrder(t, env) })
 	t.Run("errors", func(t *testing.T) { testErrors(t, env) })
 	t.Run("gaps", func(t *testing.T) { testParserGaps(t, env) })
 	t.Run("ansi", func(t *testing.T) { testStandardSQL(t, env) })
+}
+
+// testNodeFaults has the queries on which one node is wrong. If it stops being so, the manual must change.
+func testNodeFaults(t *testing.T, env *e2e.Env) {
+	for _, c := range readCases(t, "testdata/node-faults.sql") {
+		sql, want, _ := strings.Cut(c.SQL, "\n-- want: ")
+		params := url.Values{"default_format": {"Values"}}
+		if got, err := env.Query(t.Context(), sql, params); err != nil || got.Body != want {
+			t.Errorf("%s: got %s, %v; want %s", c.Name, got.Body, err, want)
+		}
+		if theirs, err := env.Expected(t.Context(), sql, params); err != nil || theirs == want {
+			t.Errorf("%s: one node gives %s, %v", c.Name, theirs, err)
+		}
+	}
 }
 
 // The proxy merges the shards' sorted rows itself over the native protocol.

@@ -107,8 +107,11 @@ func (p *pipeline) aggregate(sel *syntax.Select, sets [][]plan.Expr) {
 	agg.Input, p.lifted = p.node, nil
 	p.node = agg
 	p.checkGrouped(agg)
-	if p.ansi && agg.Grouping == plan.Sets && !agg.Totals && len(agg.Aggs) == 0 {
-		// With no aggregate at all, a node loses the row of the empty set.
+	if agg.Grouping == plan.Sets && len(agg.Keys) == 0 && !p.ansi {
+		plan.Refuse("GROUPING SETS has no key")
+	}
+	if p.ansi && !agg.Totals && slices.ContainsFunc(agg.Sets, func(set []plan.Col) bool { return len(set) == 0 }) {
+		// If no aggregate is read, a node loses the row of the empty set.
 		agg.Having = plan.Fn("greaterOrEquals", plan.Agg("count"), plan.Int(0))
 	}
 	if agg.Totals && p.having != nil {
@@ -120,7 +123,7 @@ func (p *pipeline) aggregate(sel *syntax.Select, sets [][]plan.Expr) {
 func (p *pipeline) realKeys(agg *plan.Aggregate, keys []plan.Expr) []plan.Expr {
 	constant, real := plan.Partition(keys, plan.Constant)
 	switch {
-	case agg.Grouping != plan.Plain && !p.ansi && slices.ContainsFunc(real, plan.MayFold):
+	case agg.Grouping != plan.Plain && !p.ansi && slices.ContainsFunc(real, p.env.MayFold):
 		plan.Refuse("%s has a key that may be constant", string(agg.Grouping))
 	case len(constant) == 0 || p.ansi && agg.Grouping != plan.Plain:
 		return keys
@@ -146,6 +149,9 @@ func (p *pipeline) keyColumns(agg *plan.Aggregate, keys []plan.Expr) []plan.Col 
 	})
 	if agg.Grouping == plan.Plain {
 		return p.columns(values)
+	}
+	if p.groupNulls && agg.Totals && !p.ansi {
+		plan.Refuse("its subtotals have NULL keys, and its totals do not")
 	}
 	// These keys are blanked in some rows, so they are not the input's columns.
 	if p.groupNulls {
@@ -191,27 +197,38 @@ func (p *pipeline) aggregateValue(agg *plan.Aggregate, call *plan.Call) plan.Exp
 		return p.dialectAggregate(call, mayBeEmpty, func(call *plan.Call) plan.Expr { return p.addAggregate(agg, call) })
 	}
 	if mayBeEmpty && !p.ansi && p.hoistsArithmetic {
-		return hoistOffset(call, value)
+		return p.hoistConstant(call, value)
 	}
 	return value(call)
 }
 
-// hoistOffset reads min(x + 1) as min(x) + 1, as a node does. For no rows that is 1, not 0.
-func hoistOffset(call *plan.Call, value func(*plan.Call) plan.Expr) plan.Expr {
-	opposite := map[string]string{"min": "max", "max": "min"}[call.Name]
+// hoistConstant reads min(x + 1) as min(x) + 1, and min(x * -2) as max(x) * -2, as a node does.
+// For no rows those are 1 and -0, not 0.
+func (p *pipeline) hoistConstant(call *plan.Call, value func(*plan.Call) plan.Expr) plan.Expr {
+	opposite := map[string]string{"min": "max", "max": "min", "sum": "sum"}[call.Name]
 	if opposite == "" || len(call.Args) != 1 {
 		return value(call)
 	}
-	switch sum, ok := plan.IsCall(call.Args[0], "plus", "minus"); {
-	case !ok || len(sum.Args) != 2 || plan.Constant(sum.Args[0]) == plan.Constant(sum.Args[1]):
+	op, ok := plan.IsCall(call.Args[0], "plus", "minus", "multiply", "divide")
+	if !ok || len(op.Args) != 2 || plan.Constant(op.Args[0]) == plan.Constant(op.Args[1]) {
 		return value(call)
-	case plan.Constant(sum.Args[1]):
-		return sum.With(hoistOffset(call.With(sum.Args[0]), value), sum.Args[1])
-	case sum.Name == "minus":
-		return sum.With(sum.Args[0], hoistOffset(call.Named(opposite).With(sum.Args[1]), value))
-	default:
-		return sum.With(sum.Args[0], hoistOffset(call.With(sum.Args[1]), value))
 	}
+	at := slices.IndexFunc(op.Args, plan.Constant)
+	switch factor, literal := op.Args[at].(*plan.Const); {
+	case op.Name == "plus" || op.Name == "minus":
+		if call.Name == "sum" {
+			return value(call)
+		} else if op.Name == "minus" && at == 0 {
+			call = call.Named(opposite)
+		}
+	case literal && factor.Slot == 0 && factor.SQL[0] == '-' && (op.Name == "multiply" || at == 1) && p.env.Type(call).IsFloat():
+		call = call.Named(opposite)
+	default:
+		return value(call)
+	}
+	args := slices.Clone(op.Args)
+	args[1-at] = p.hoistConstant(call.With(args[1-at]), value)
+	return op.With(args...)
 }
 
 // dialectAggregate gives an aggregate, in GROUP BY or over a window, its result for no rows and too few.

@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,6 +14,9 @@ var constKinds = map[syntax.LiteralKind]plan.ConstKind{
 	syntax.Null: plan.NullConst, syntax.Bool: plan.BoolConst, syntax.Number: plan.NumberConst, syntax.String: plan.StringConst,
 }
 
+// bareFunctions may be called without parentheses.
+var bareFunctions = []string{"current_date", "current_timestamp", "localtimestamp", "current_user", "current_database", "now", "today", "curdate"}
+
 // expr binds an expression, or returns nil for nil. Aggregates, windows and
 // arrayJoin stay in it until the SELECT lifts them into operators.
 func (s *scope) expr(e syntax.Expr) plan.Expr {
@@ -21,6 +25,9 @@ func (s *scope) expr(e syntax.Expr) plan.Expr {
 	case nil:
 		return nil
 	case *syntax.Ident:
+		if len(e.Parts) == 1 && slices.Contains(bareFunctions, strings.ToLower(e.Parts[0])) && s.resolve(e.Parts) == nil {
+			return s.call(&syntax.Call{Name: e.Parts[0]})
+		}
 		return s.mustResolve(e.Parts)
 	case *syntax.Literal:
 		return &plan.Const{Kind: constKinds[e.Kind], SQL: e.SQL, Slot: e.Slot}
@@ -123,6 +130,8 @@ func (s *scope) call(call *syntax.Call) plan.Expr {
 		}
 	case name == "untuple":
 		plan.Refuse("it calls untuple")
+	case strings.HasPrefix(name, "getSetting") && len(call.Args) > 0 && !namesCustomSetting(call.Args[0]):
+		plan.Refuse("it reads a setting, which may be another in a stage")
 	}
 	args := call.Args
 	if strings.HasPrefix(name, "count") && aggregate && len(args) > 0 {
@@ -135,13 +144,29 @@ func (s *scope) call(call *syntax.Call) plan.Expr {
 		bound.Args, args = []plan.Expr{table}, args[1:]
 	}
 	bound.Args = append(bound.Args, s.list(args)...)
-	if name == "tuple" && slices.ContainsFunc(args, func(e syntax.Expr) bool { _, ok := e.(*syntax.Alias); return ok }) && IsOn(s.options.Settings["enable_named_columns_in_function_tuple"]) {
-		plan.Refuse("it names a tuple's elements")
+	if s.showsNames(bound) {
+		plan.Refuse("%s shows the names of its arguments", name)
 	}
 	if call.Over != nil {
 		return s.over(bound, call.Over)
 	}
 	return s.oneValueAQuery(bound)
+}
+
+var namelessFormat = regexp.MustCompile(`^'(?i:CSV|TSV|TabSeparated|TSVRaw|TabSeparatedRaw|RowBinary|Values|JSONCompactEachRow)'$`)
+
+// showsNames reports whether a call's value may hold its arguments' names, which are others in a stage.
+func (s *scope) showsNames(call *plan.Call) bool {
+	if strings.HasPrefix(call.Name, "formatRow") && len(call.Args) > 0 {
+		format, literal := call.Args[0].(*plan.Const)
+		return !literal || format.Slot != 0 || !namelessFormat.MatchString(format.SQL)
+	}
+	return call.Name == "tuple" && !plan.Constant(call) && IsOn(s.options.Settings["enable_named_columns_in_function_tuple"])
+}
+
+func namesCustomSetting(e syntax.Expr) bool {
+	name, ok := e.(*syntax.Literal)
+	return ok && name.Slot == 0 && (strings.HasPrefix(name.SQL, "'SQL_") || strings.HasPrefix(name.SQL, "'custom_"))
 }
 
 // canonical returns the one spelling of a function, and whether it is an aggregate.

@@ -143,11 +143,12 @@ func (s *scope) readCTE(c *cte) relation {
 		c.binding = true
 		result := rename(c.scope.query(c.Query, false), c.Columns)
 		c.binding = false
+		once := c.Materialized && (s.ansi || IsOn(s.options.Settings["enable_materialized_cte"])) && !s.env.RepeatablePlan(result.node)
 		// Order and totals do not survive sharing, and a correlated plan has no one result.
-		if plan.Ordering(result.node) != nil || plan.HasTotals(result.node) || !plan.Outer(result.node).Empty() {
+		if plan.Ordering(result.node) != nil && !once || plan.HasTotals(result.node) || !plan.Outer(result.node).Empty() {
 			return result
 		}
-		c.id, c.columns = s.env.Share(plan.Subplan{Name: c.Name, Plan: result.node}), result.columns
+		c.id, c.columns = s.env.Share(plan.Subplan{Name: c.Name, Plan: result.node, Once: once}), result.columns
 	}
 	plan.Walk(s.env.Shared(c.id).Plan, func(plan.Node) { s.expand(100) })
 	reader := s.env.Read(c.id, s.env.Shared(c.id).Plan.Columns())

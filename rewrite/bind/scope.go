@@ -29,6 +29,8 @@ type scope struct {
 	resolving []string
 	lambdas   []map[string]plan.Expr
 	named     []syntax.NamedWindow
+	// replaced lists the columns that the SELECT's stars replace.
+	replaced []string
 	// grouped is true for the clauses after WHERE of a SELECT with GROUP BY. subqueries holds theirs.
 	grouped    bool
 	subqueries []boundSubquery
@@ -84,6 +86,9 @@ func (s *scope) resolve(parts []string) plan.Expr {
 		if param, ok := params[parts[0]]; ok {
 			return member(param, parts[1:])
 		}
+	}
+	if len(parts) == 1 && slices.Contains(s.replaced, parts[0]) {
+		plan.Refuse("it uses %s beside a REPLACE of it, which a node applies in only some clauses", parts[0])
 	}
 	tablesInSight := true
 	for at := s; at != nil; at, tablesInSight = at.parent, at.correlated {

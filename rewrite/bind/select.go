@@ -28,6 +28,9 @@ func (s *scope) selectQuery(sel *syntax.Select) relation {
 	s.meaning, s.named = s.with(sel.Settings), sel.Windows
 	s.declareAliases(sel)
 	s.declare(sel.With)
+	if !s.ansi {
+		s.replaced = replacedBy(sel.Items)
+	}
 
 	p := &pipeline{scope: s, node: s.from(sel.From, sel.Prewhere)}
 	s.bound = nil // Joins have changed what the columns are.

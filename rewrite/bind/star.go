@@ -18,12 +18,28 @@ type starItem struct {
 
 // star expands *, t.* or COLUMNS, and applies its modifiers.
 func (s *scope) star(star *syntax.Star) []column {
+	replaced := s.replaced
+	s.replaced = nil
+	defer func() { s.replaced = replaced }()
 	items := s.matched(star)
 	for _, transform := range star.Transforms {
 		items = s.transform(items, transform)
 	}
 	s.expand(len(items))
 	return plan.Map(items, func(item starItem) column { return column{name: item.name, expr: item.expr} })
+}
+
+func replacedBy(items []syntax.Expr) (names []string) {
+	for _, item := range items {
+		if star, ok := item.(*syntax.Star); ok {
+			for _, transform := range star.Transforms {
+				for _, replacement := range transform.Replace {
+					names = append(names, replacement.Name)
+				}
+			}
+		}
+	}
+	return names
 }
 
 func (s *scope) matched(star *syntax.Star) []starItem {

@@ -274,9 +274,20 @@ func Provides(n Node, col Col) bool {
 }
 
 // MayFold reports whether a node may fold e to a constant although it names a column.
-func MayFold(e Expr) bool {
+func (env *Env) MayFold(e Expr) bool {
 	return Contains(e, func(part Expr) bool {
-		choice, ok := IsCall(part, "if", "multiIf")
-		return ok && Constant(choice.Args[0])
+		call, ok := part.(*Call)
+		if !ok || Constant(call) {
+			return false
+		}
+		switch call.Name {
+		case "if", "multiIf":
+			return Constant(call.Args[0])
+		case "and", "or":
+			return slices.ContainsFunc(call.Args, Constant)
+		case "isNull", "isNotNull":
+			return !InLambda(call) && !env.Type(call.Args[0]).IsNullable()
+		}
+		return call.Name == "toTypeName" || call.Name == "isNullable" || call.Name == "indexHint"
 	})
 }

@@ -23,7 +23,7 @@ func pullUpProjection(r *rewriter, n *plan.Join) (plan.Node, string) {
 		defs := plan.Definitions(project.Items)
 		on := substituteAll(n.On, defs)
 		// A key that a node folds to a constant is no longer a key.
-		if slices.ContainsFunc(on, plan.MayFold) || !overJoin && !renames || !plan.All(on, r.CannotFail) && !renames {
+		if slices.ContainsFunc(on, r.MayFold) || !overJoin && !renames || !plan.All(on, r.CannotFail) && !renames {
 			continue
 		}
 		inputs[i] = project.Input

@@ -1,7 +1,6 @@
 package stage
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -29,6 +28,8 @@ type block struct {
 	from  string
 	// values holds each output column's SQL.
 	values map[plan.Col]string
+	// constants has the columns whose values read no table of from.
+	constants plan.ColSet
 	// computed is true if some value is more than a name.
 	computed bool
 	// joined is true if from is more than one table.
@@ -67,9 +68,7 @@ func (b *block) value(col plan.Col) string {
 	return value
 }
 
-var tableColumn = regexp.MustCompile(`\b_t\d+\.`)
-
-func (b *block) readsTable(col plan.Col) bool { return tableColumn.MatchString(b.value(col)) }
+func (b *block) readsTable(col plan.Col) bool { return !b.constants.Has(col) }
 
 // key returns a value for GROUP BY, ORDER BY or LIMIT BY, where a number would mean a position.
 func (b *block) key(col plan.Col) string {

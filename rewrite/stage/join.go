@@ -29,7 +29,7 @@ func (p *printer) join(n *plan.Join) *block {
 		right = p.nest(right, n.Right.Columns())
 	}
 	maps.Copy(left.values, right.values)
-	left.joined = true
+	left.joined, left.constants = true, left.constants.Union(right.constants)
 
 	words := cmp.Or(n.Strictness, "ALL") + " " + string(n.Kind)
 	switch {

@@ -93,7 +93,9 @@ func (p *printer) block(n plan.Node) *block {
 		b := p.block(p.env.Shared(n.ID).Plan)
 		values := map[plan.Col]string{}
 		for i, col := range n.Cols {
-			values[col] = b.value(n.Source[i])
+			if values[col] = b.value(n.Source[i]); !b.readsTable(n.Source[i]) {
+				b.constants.Add(col)
+			}
 		}
 		b.values = values
 		return b
@@ -148,7 +150,7 @@ func (p *printer) filter(n *plan.Filter) *block {
 	}
 	b := p.block(n.Input)
 	conds := &b.having
-	if b.phase != groupPhase || b.totals {
+	if b.phase != groupPhase || b.totals || chainsPatterns(n.Conds) {
 		if b.phase > wherePhase {
 			b = p.nest(b, n.Columns())
 		}
@@ -164,6 +166,15 @@ func (p *printer) filter(n *plan.Filter) *block {
 		})
 	}
 	return b
+}
+
+// chainsPatterns reports whether an OR holds a pattern match. A node fails on one that reads an aggregate of the same SELECT.
+func chainsPatterns(exprs []plan.Expr) bool {
+	isMatch := func(e plan.Expr) bool { _, ok := plan.IsCall(e, "like", "ilike", "match"); return ok }
+	return plan.Contains(plan.Fn("tuple", exprs...), func(e plan.Expr) bool {
+		or, ok := plan.IsCall(e, "or")
+		return ok && slices.ContainsFunc(or.Args, isMatch)
+	})
 }
 
 // looksUp reports whether a scan is for one sharding key. A node would move that condition to PREWHERE
@@ -189,16 +200,19 @@ func (p *printer) project(n *plan.Project) *block {
 	computes := slices.ContainsFunc(n.Items, func(item plan.Item) bool { _, named := item.Expr.(plan.Col); return !named })
 	volatile := slices.ContainsFunc(n.Items, func(item plan.Item) bool { return plan.Volatile(item.Expr) })
 	b := p.block(n.Input)
-	if computes && b.phase >= orderPhase {
+	if computes && b.phase >= orderPhase || b.phase >= groupPhase && chainsPatterns(plan.Expressions(n)) {
 		b = p.nest(b, n.Input.Columns())
 	}
 	values := make(map[plan.Col]string, len(n.Items))
 	for _, item := range n.Items {
 		values[item.Col] = p.in(b).Expr(item.Expr)
+		if plan.Reads(item.Expr).Within(b.constants) {
+			b.constants.Add(item.Col)
+		}
 		volatile = volatile || len(values[item.Col]) > longestRepeatedValue
 	}
 	b.values, b.computed = values, b.computed || computes
-	if volatile || slices.ContainsFunc(plan.Expressions(n), plan.MayFold) {
+	if volatile || slices.ContainsFunc(plan.Expressions(n), p.env.MayFold) {
 		b.phase = sealedPhase
 	}
 	return b

@@ -155,3 +155,9 @@ SELECT id FROM staff EXCEPT SELECT count(*) FROM teams
 -- name: number/choice-of-count-or-signed
 SELECT DISTINCT CASE WHEN team = 10 THEN count(*) ELSE min(id) END + 1 FROM staff GROUP BY team
 -- want: 4; 5; 6
+-- name: grand-total-whose-aggregate-is-not-read
+SELECT count(*) FROM (SELECT team, sum(pay) FROM staff WHERE id > 99 GROUP BY ROLLUP(team)) AS t
+-- want: 1
+-- name: two-grand-totals
+SELECT count(*) FROM (SELECT max(pay) FROM staff GROUP BY GROUPING SETS ((), ())) AS t
+-- want: 2

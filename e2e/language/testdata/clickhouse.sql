@@ -34,8 +34,6 @@ SELECT id, arrayMap(id -> id + 1, related) FROM products_all WHERE id < 9
 SELECT id, arrayMap(x -> arrayFilter(y -> y > x + id, related), related) FROM products_all WHERE id < 9
 -- name: bind/lambda-over-aggregate
 SELECT category, arrayMap(x -> x + count(), [1, 2]) FROM products_all GROUP BY category
--- name: bind/function-name-as-lambda
-SELECT id, arrayMap(toString, related) FROM products_all WHERE id < 5
 -- name: bind/star-of-one-side
 SELECT r.*, o.status FROM refunds_all AS r JOIN orders_all AS o ON o.id = r.order_id
 -- name: bind/star-with-using
@@ -52,10 +50,6 @@ SELECT sum(cityHash64(* EXCEPT (reason))) FROM refunds_all
 SELECT COLUMNS(id, amount) APPLY sum FROM refunds_all
 -- name: bind/star-after-array-join
 SELECT * FROM (SELECT id, related FROM products_all WHERE id < 9) ARRAY JOIN related
--- name: bind/tuple-star
-SELECT address.* FROM users_all WHERE id < 5
--- name: bind/untuple
-SELECT untuple(address), id FROM users_all WHERE id < 5
 -- name: bind/subcolumns-through-subquery
 SELECT u.address.city, tags.size0, age.null FROM (SELECT * FROM users_all WHERE id < 20) AS u
 -- name: bind/subcolumn-of-padded-row
@@ -82,8 +76,6 @@ SELECT id FROM users_all ORDER BY id LIMIT {least:UInt8}
 SELECT count() FROM paid_with(m = {label:String})
 -- name: bind/view-twice
 SELECT count() FROM user_totals AS a JOIN user_totals AS b ON a.n = b.n AND a.user_id < b.user_id
--- name: bind/virtual-column
-SELECT _partition_id, count() FROM orders_all GROUP BY 1
 -- name: bind/subquery-settings
 SELECT count(), count(amount) FROM (SELECT r.amount AS amount FROM orders_all AS o LEFT JOIN refunds_all AS r ON r.order_id = o.id SETTINGS join_use_nulls = 1)
 -- name: operator/paste-join ordered
@@ -172,12 +164,6 @@ SELECT count() FROM users_all WHERE id IN (SELECT n.k FROM (SELECT number AS k F
 SELECT min(next) FROM (SELECT id + 1 AS next FROM refunds_all WHERE id > 9999)
 -- name: operator/mixed-signs-in-a-negated-condition
 SELECT count() FROM refunds_all AS r CROSS JOIN (SELECT count() AS n FROM users_all) AS u WHERE NOT (u.n != toInt64(r.order_id) AND r.order_id > 50)
--- name: operator/one-key-under-two-names
-SELECT a FROM (SELECT age AS a, age AS b FROM users_all) GROUP BY GROUPING SETS ((b, a), (b), ())
--- name: operator/key-that-folds-to-a-constant
-SELECT if(1 = 1, 7, id) AS k, max(id) FROM users_all GROUP BY GROUPING SETS ((k), ())
--- name: operator/ties-after-an-ordered-distinct
-SELECT DISTINCT toFloat64(3) AS c, age FROM (SELECT age FROM users_all ORDER BY age) ORDER BY c LIMIT 1 WITH TIES
 -- name: operator/states-cross-an-exchange
 SELECT u.country, uniqMerge(s), sum(finalizeAggregation(a[1])) FROM (SELECT id AS k, uniqState(user_id) AS s, [sumState(id)] AS a FROM orders_all GROUP BY id ORDER BY id LIMIT 500) AS o JOIN users_all AS u ON u.id = o.k GROUP BY 1
 -- name: correlated/nested-under-an-ordered-alias ordered
@@ -198,3 +184,18 @@ SELECT status, ship_country, grouping(ship_country), count(DISTINCT user_id), av
 SELECT status, count(DISTINCT user_id), sum(discount), min(amount) FROM orders_all WHERE id > 999999 GROUP BY GROUPING SETS ((status), ())
 -- name: operator/first-ranks-of-each
 SELECT status, amount, rank() OVER w AS place, dense_rank() OVER w FROM orders_all WINDOW w AS (PARTITION BY status ORDER BY intDiv(amount, 10) DESC) QUALIFY place <= 4
+-- name: bind/replaced-column-by-its-table
+SELECT * REPLACE (id + 1 AS id) FROM refunds_all AS r WHERE r.id = 4
+-- name: operator/negative-factor-of-nothing
+SELECT min(id / -2), max(-1.5 * id), sum(id / -4), sum(id * -2), min(id * -2 + 1) FROM users_all WHERE id > 9999
+UNION ALL SELECT min(id / -2), max(-1.5 * id), sum(id / -4), sum(id * -2), min(id * -2 + 1) FROM users_all
+-- name: bind/materialized-cte-is-drawn-once
+WITH t AS MATERIALIZED (SELECT id, rand() AS r FROM users_all) SELECT count() FROM t AS a JOIN t AS b USING (id) WHERE a.r = b.r SETTINGS enable_materialized_cte = 1
+-- name: bind/functions-without-parentheses
+SELECT count(), any(CURRENT_USER) FROM events_all WHERE ts < CURRENT_TIMESTAMP + 5 AND ts < current_date + 1
+-- name: bind/formatted-row-without-names
+SELECT formatRow('CSV', *) FROM (SELECT status, count() AS c FROM orders_all GROUP BY 1)
+-- name: operator/pattern-of-an-aggregate-under-or
+SELECT n, n > 5 OR first LIKE 'Z%' FROM (SELECT max(id) AS n, min(name) AS first FROM users_all GROUP BY tier) WHERE n > 997 OR first LIKE 'A%'
+-- name: operator/asof-on-a-scalar-subquery
+SELECT sum(r.id) FROM (SELECT (SELECT max(id) FROM refunds_all) AS k FROM users_all) AS t ASOF LEFT JOIN refunds_all AS r ON t.k = r.id AND t.k >= r.id

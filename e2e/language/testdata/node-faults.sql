@@ -1,0 +1,17 @@
+-- Queries that ClickHouse 26.7 gets wrong on one node, with the right rows.
+
+-- name: equal-outer-rows
+SELECT (SELECT count() FROM numbers(3) WHERE number > x) FROM (SELECT 1 + id * 0 AS x FROM users_all WHERE id < 2)
+-- want: (1),(1)
+-- name: outer-null-under-or
+SELECT count() FROM (SELECT nullIf(id, 0) AS x FROM users_all WHERE id = 0) WHERE EXISTS (SELECT 1 FROM numbers(3) WHERE number = 1 OR number > x)
+-- want: (1)
+-- name: correlated-term-that-is-always-false
+SELECT id, (SELECT max(r.id) FROM refunds_all AS r WHERE r.id = u.id AND 1 = 2) FROM users_all AS u WHERE id = 1
+-- want: (1,NULL)
+-- name: key-that-follows-from-another
+SELECT id + 1 AS next, count() FROM users_all WHERE id = 1 GROUP BY GROUPING SETS ((id, id + 1), (id)) ORDER BY next
+-- want: (0,1),(2,1)
+-- name: condition-that-folds-to-true
+SELECT sum(b.id) FROM (SELECT * FROM refunds_all WHERE id = 1) AS a JOIN (SELECT id FROM users_all WHERE id = 2) AS b ON a.id >= b.id OR NOT (a.id = a.order_id AND a.id < 0)
+-- want: (2)
