@@ -127,6 +127,9 @@ func (s *scope) alias(owner *scope, parts []string) plan.Expr {
 			return nil
 		}
 	}
+	if at := slices.Index(s.resolving, name); at >= 0 && slices.ContainsFunc(s.resolving[at:], func(other string) bool { return other != name }) && !s.ansi {
+		plan.Refuse("the alias %s leads back to itself through another, which a node reads by the order of the clauses", name)
+	}
 	if owner.aliases[name] == nil || slices.Contains(s.resolving, name) || slices.Contains(owner.resolving, name) {
 		return nil
 	}

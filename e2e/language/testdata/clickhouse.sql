@@ -199,3 +199,5 @@ SELECT formatRow('CSV', *) FROM (SELECT status, count() AS c FROM orders_all GRO
 SELECT n, n > 5 OR first LIKE 'Z%' FROM (SELECT max(id) AS n, min(name) AS first FROM users_all GROUP BY tier) WHERE n > 997 OR first LIKE 'A%'
 -- name: operator/asof-on-a-scalar-subquery
 SELECT sum(r.id) FROM (SELECT (SELECT max(id) FROM refunds_all) AS k FROM users_all) AS t ASOF LEFT JOIN refunds_all AS r ON t.k = r.id AND t.k >= r.id
+-- name: correlated/nan-equals-nothing
+SELECT count() FROM users_all AS a WHERE EXISTS (SELECT 1 FROM users_all AS b WHERE a.score = b.score AND b.id > 500)

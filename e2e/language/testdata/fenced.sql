@@ -28,3 +28,5 @@ SELECT formatRow('JSONEachRow', *) FROM (SELECT status, count() AS c FROM orders
 SELECT toJSONString(tuple(id, code)) FROM refunds_all JOIN countries ON id = 1 SETTINGS enable_named_columns_in_function_tuple = 1
 -- name: operator/null-subtotals-with-totals
 SELECT status, sum(amount) FROM orders_all GROUP BY status WITH ROLLUP WITH TOTALS SETTINGS group_by_use_nulls = 1
+-- name: bind/aliases-that-swap-names
+SELECT id AS user_id, user_id AS id FROM orders_all WHERE orders_all.id < 9
