@@ -18,21 +18,53 @@ func isAggregate(e plan.Expr) bool {
 func hasAggregate(e plan.Expr) bool { return plan.Contains(e, isAggregate) }
 
 // groupKeys binds GROUP BY. A plain one, a ROLLUP or a CUBE has one set.
-func (p *pipeline) groupKeys(groupBy *syntax.GroupBy) [][]plan.Expr {
-	switch {
-	case groupBy == nil:
-		return nil
-	case groupBy.Form == syntax.GroupSets:
+func (p *pipeline) groupKeys(groupBy *syntax.GroupBy) (plan.Grouping, [][]plan.Expr) {
+	if groupBy == nil {
+		return plan.Plain, nil
+	}
+	form := [...]plan.Grouping{plan.Plain, plan.Rollup, plan.Cube, plan.Sets}[groupBy.Form]
+	if form == plan.Sets {
 		p.checkKeysApart(slices.Concat(groupBy.Sets...))
-		return plan.Map(groupBy.Sets, p.positions)
-	case groupBy.All:
-		var keys []plan.Expr
+		return form, plan.Map(plan.Map(groupBy.Sets, p.positions), untupled)
+	}
+	keys := p.positions(groupBy.Keys)
+	if groupBy.All {
 		for _, item := range p.items {
 			keys = append(keys, withoutAggregates(item.expr)...)
 		}
-		return [][]plan.Expr{keys}
 	}
-	return [][]plan.Expr{p.positions(groupBy.Keys)}
+	// Over no rows only GROUPING SETS gives the grand total that the standard asks for.
+	var sets [][]plan.Expr
+	switch {
+	case p.ansi && form == plan.Rollup:
+		for n := len(keys); n >= 0; n-- {
+			sets = append(sets, keys[:n])
+		}
+	case p.ansi && form == plan.Cube && len(keys) <= maxCubeKeys:
+		sets = [][]plan.Expr{nil}
+		for _, key := range keys {
+			for _, set := range sets {
+				sets = append(sets, append(slices.Clone(set), key))
+			}
+		}
+	default:
+		return form, [][]plan.Expr{untupled(keys)}
+	}
+	return plan.Sets, plan.Map(sets, untupled)
+}
+
+const maxCubeKeys = 8
+
+// untupled makes a key of each member of a tuple, as a node does.
+func untupled(keys []plan.Expr) (flat []plan.Expr) {
+	for _, key := range keys {
+		if tuple, ok := plan.IsCall(key, "tuple"); ok && !plan.Constant(key) {
+			flat = append(flat, tuple.Args...)
+		} else {
+			flat = append(flat, key)
+		}
+	}
+	return flat
 }
 
 // checkKeysApart refuses keys that are written differently and have one value, such as two names
@@ -60,11 +92,8 @@ func withoutAggregates(e plan.Expr) []plan.Expr {
 }
 
 // aggregate adds the Aggregate, and restates the later clauses in terms of its output.
-func (p *pipeline) aggregate(sel *syntax.Select, sets [][]plan.Expr) {
-	agg := &plan.Aggregate{Totals: sel.Totals}
-	if sel.GroupBy != nil {
-		agg.Grouping = [...]plan.Grouping{plan.Plain, plan.Rollup, plan.Cube, plan.Sets}[sel.GroupBy.Form]
-	}
+func (p *pipeline) aggregate(sel *syntax.Select, form plan.Grouping, sets [][]plan.Expr) {
+	agg := &plan.Aggregate{Grouping: form, Totals: sel.Totals}
 	keys := p.realKeys(agg, plan.Unique(plan.Map(slices.Concat(sets...), p.lift)))
 	keyCols := p.keyColumns(agg, keys)
 	keyOf := func(e plan.Expr) (plan.Col, bool) {
@@ -169,23 +198,8 @@ func (p *pipeline) groupingSets(agg *plan.Aggregate, sets [][]plan.Col) {
 	case agg.Grouping == plan.Plain:
 	case len(sets[0]) != len(agg.Keys):
 		plan.Refuse("%s repeats a key", string(agg.Grouping))
-	case p.ansi && agg.Grouping == plan.Rollup:
-		// Over no rows only GROUPING SETS gives the grand total that the standard asks for.
-		for n := len(agg.Keys); n >= 0; n-- {
-			agg.Sets = append(agg.Sets, agg.Keys[:n])
-		}
-		agg.Grouping = plan.Sets
-	case p.ansi && len(agg.Keys) <= maxCubeKeys:
-		agg.Grouping, agg.Sets = plan.Sets, [][]plan.Col{nil}
-		for _, key := range agg.Keys {
-			for _, set := range agg.Sets {
-				agg.Sets = append(agg.Sets, append(slices.Clone(set), key))
-			}
-		}
 	}
 }
-
-const maxCubeKeys = 8
 
 func (p *pipeline) aggregateValue(agg *plan.Aggregate, call *plan.Call) plan.Expr {
 	if slices.ContainsFunc(call.Args, hasAggregate) {

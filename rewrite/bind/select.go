@@ -37,7 +37,7 @@ func (s *scope) selectQuery(sel *syntax.Select) relation {
 	where := s.expr(sel.Where)
 	s.grouped = sel.GroupBy != nil
 	p.bindLater(sel)
-	sets := p.groupKeys(sel.GroupBy)
+	form, sets := p.groupKeys(sel.GroupBy)
 
 	if hasAggregate(where) {
 		fail(exception.IllegalAggregation, "An aggregate function is found in %s", "WHERE")
@@ -46,7 +46,7 @@ func (s *scope) selectQuery(sel *syntax.Select) relation {
 	aggregates := sel.GroupBy != nil
 	p.eachLater(func(e plan.Expr) plan.Expr { aggregates = aggregates || hasAggregate(e); return e })
 	if aggregates {
-		p.aggregate(sel, sets)
+		p.aggregate(sel, form, sets)
 		p.computed = nil
 	} else if sel.Totals {
 		plan.Refuse("it has totals and no aggregate")
@@ -136,6 +136,9 @@ func (p *pipeline) positions(keys []syntax.Expr) []plan.Expr {
 }
 
 func (p *pipeline) position(key syntax.Expr) plan.Expr {
+	if alias, ok := key.(*syntax.Alias); ok {
+		key = alias.Expr
+	}
 	literal, ok := key.(*syntax.Literal)
 	if !ok || !p.positional {
 		return nil

@@ -22,6 +22,14 @@ func (s *scope) table(t *syntax.Table) (plan.Node, *source) {
 	src := &source{alias: t.Alias}
 	result := rename(s.relationOf(t, src), t.Columns)
 	src.columns = result.columns
+	first := map[string]plan.Expr{}
+	for _, c := range src.columns {
+		if first[c.name] == nil {
+			first[c.name] = c.expr
+		} else if !s.ansi && !plan.Equal(first[c.name], c.expr) {
+			plan.Refuse("a subquery has two different columns named %s", c.name)
+		}
+	}
 	return s.filterTable(result.node, src), src
 }
 

@@ -161,3 +161,6 @@ SELECT count(*) FROM (SELECT team, sum(pay) FROM staff WHERE id > 99 GROUP BY RO
 -- name: two-grand-totals
 SELECT count(*) FROM (SELECT max(pay) FROM staff GROUP BY GROUPING SETS ((), ())) AS t
 -- want: 2
+-- name: two-keys-rolled-up-as-one
+SELECT team, pay, count(*) FROM staff WHERE id < 3 GROUP BY ROLLUP((team, pay))
+-- want: 10 100 1; 10 250.5 1; NULL NULL 2

@@ -201,3 +201,9 @@ SELECT n, n > 5 OR first LIKE 'Z%' FROM (SELECT max(id) AS n, min(name) AS first
 SELECT sum(r.id) FROM (SELECT (SELECT max(id) FROM refunds_all) AS k FROM users_all) AS t ASOF LEFT JOIN refunds_all AS r ON t.k = r.id AND t.k >= r.id
 -- name: correlated/nan-equals-nothing
 SELECT count() FROM users_all AS a WHERE EXISTS (SELECT 1 FROM users_all AS b WHERE a.score = b.score AND b.id > 500)
+-- name: bind/position-with-an-alias ordered
+SELECT id, age FROM users_all ORDER BY 2 AS x, id LIMIT 2
+-- name: bind/tuple-of-keys
+SELECT tier, country, count() FROM users_all GROUP BY (tier, country)
+-- name: bind/tuple-in-a-rollup
+SELECT (tier, country) AS pair, count() FROM users_all GROUP BY ROLLUP(pair)

@@ -30,3 +30,5 @@ SELECT toJSONString(tuple(id, code)) FROM refunds_all JOIN countries ON id = 1 S
 SELECT status, sum(amount) FROM orders_all GROUP BY status WITH ROLLUP WITH TOTALS SETTINGS group_by_use_nulls = 1
 -- name: bind/aliases-that-swap-names
 SELECT id AS user_id, user_id AS id FROM orders_all WHERE orders_all.id < 9
+-- name: bind/two-columns-of-one-name
+SELECT * FROM (SELECT *, toUInt32(id + 1) AS id FROM refunds_all) WHERE id < 4
