@@ -2,6 +2,7 @@
 package language
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 	"os"
@@ -30,7 +31,7 @@ func readCases(t *testing.T, path string) []shop.Case {
 func load(t *testing.T, env *e2e.Env, database string, tables ...testcluster.Table) {
 	t.Helper()
 	for i := range tables {
-		tables[i].Local, tables[i].Engine = tables[i].Name+"_local", "MergeTree ORDER BY tuple()"
+		tables[i].Local, tables[i].Engine = tables[i].Name+"_local", cmp.Or(tables[i].Engine, "MergeTree ORDER BY tuple()")
 	}
 	if err := env.Cluster.Load(t.Context(), testcluster.Dataset{Database: database, Tables: tables}); err != nil {
 		t.Fatal(err)
@@ -68,9 +69,21 @@ func TestLanguage(t *testing.T) {
 	})
 	t.Run("faults", func(t *testing.T) { testNodeFaults(t, env) })
 	t.Run("floats", func(t *testing.T) { testFloatOrder(t, env) })
+	t.Run("sample", func(t *testing.T) { testSample(t, env) })
 	t.Run("errors", func(t *testing.T) { testErrors(t, env) })
 	t.Run("gaps", func(t *testing.T) { testParserGaps(t, env) })
 	t.Run("ansi", func(t *testing.T) { testStandardSQL(t, env) })
+}
+
+func testSample(t *testing.T, env *e2e.Env) {
+	load(t, env, "polls", testcluster.Table{
+		Name: "votes", Columns: "id UInt64", Rows: "SELECT number AS id FROM numbers(30000)", ShardingKey: "id",
+		Engine: "MergeTree ORDER BY cityHash64(id) SAMPLE BY cityHash64(id)",
+	})
+	compareAll(t, env, []shop.Case{
+		{Name: "share", SQL: "SELECT count(), sum(id) FROM polls.votes SAMPLE 1 / 4 OFFSET 1 / 2"},
+		{Name: "rows", SQL: "SELECT round(count(), -3) FROM polls.votes SAMPLE 3000"},
+	}, nil)
 }
 
 // testNodeFaults has the queries on which one node is wrong. If it stops being so, the manual must change.

@@ -1,7 +1,6 @@
 package bind
 
 import (
-	"reflect"
 	"slices"
 	"strings"
 
@@ -16,80 +15,6 @@ func isAggregate(e plan.Expr) bool {
 }
 
 func hasAggregate(e plan.Expr) bool { return plan.Contains(e, isAggregate) }
-
-// groupKeys binds GROUP BY. A plain one, a ROLLUP or a CUBE has one set.
-func (p *pipeline) groupKeys(groupBy *syntax.GroupBy) (plan.Grouping, [][]plan.Expr) {
-	if groupBy == nil {
-		return plan.Plain, nil
-	}
-	form := [...]plan.Grouping{plan.Plain, plan.Rollup, plan.Cube, plan.Sets}[groupBy.Form]
-	if form == plan.Sets {
-		p.checkKeysApart(slices.Concat(groupBy.Sets...))
-		return form, plan.Map(plan.Map(groupBy.Sets, p.positions), untupled)
-	}
-	keys := p.positions(groupBy.Keys)
-	if groupBy.All {
-		for _, item := range p.items {
-			keys = append(keys, withoutAggregates(item.expr)...)
-		}
-	}
-	// Over no rows only GROUPING SETS gives the grand total that the standard asks for.
-	var sets [][]plan.Expr
-	switch {
-	case p.ansi && form == plan.Rollup:
-		for n := len(keys); n >= 0; n-- {
-			sets = append(sets, keys[:n])
-		}
-	case p.ansi && form == plan.Cube && len(keys) <= maxCubeKeys:
-		sets = [][]plan.Expr{nil}
-		for _, key := range keys {
-			for _, set := range sets {
-				sets = append(sets, append(slices.Clone(set), key))
-			}
-		}
-	default:
-		return form, [][]plan.Expr{untupled(keys)}
-	}
-	return plan.Sets, plan.Map(sets, untupled)
-}
-
-const maxCubeKeys = 8
-
-// untupled makes a key of each member of a tuple, as a node does.
-func untupled(keys []plan.Expr) (flat []plan.Expr) {
-	for _, key := range keys {
-		if tuple, ok := plan.IsCall(key, "tuple"); ok && !plan.Constant(key) {
-			flat = append(flat, tuple.Args...)
-		} else {
-			flat = append(flat, key)
-		}
-	}
-	return flat
-}
-
-// checkKeysApart refuses keys that are written differently and have one value, such as two names
-// that a subquery gives a column. The plan has one column for them, but each is blank in its own sets.
-func (p *pipeline) checkKeysApart(keys []syntax.Expr) {
-	bound := plan.Map(keys, func(key syntax.Expr) plan.Expr { return plan.Tuple(p.positions([]syntax.Expr{key})) })
-	for i, key := range keys {
-		first := slices.IndexFunc(bound, func(other plan.Expr) bool { return plan.Equal(other, bound[i]) })
-		if first >= 0 && !reflect.DeepEqual(keys[first], key) {
-			plan.Refuse("GROUPING SETS has one key under two names")
-		}
-	}
-}
-
-// withoutAggregates returns the largest parts of e that hold no aggregate or window.
-func withoutAggregates(e plan.Expr) []plan.Expr {
-	call, ok := e.(*plan.Call)
-	switch {
-	case isAggregate(e) || isWindow(e) || plan.Constant(e) && !hasAggregate(e):
-		return nil
-	case ok && (hasAggregate(e) || plan.Contains(e, isWindow)):
-		return slices.Concat(plan.Map(call.Args, withoutAggregates)...)
-	}
-	return []plan.Expr{e}
-}
 
 // aggregate adds the Aggregate, and restates the later clauses in terms of its output.
 func (p *pipeline) aggregate(sel *syntax.Select, form plan.Grouping, sets [][]plan.Expr) {
@@ -145,59 +70,6 @@ func (p *pipeline) aggregate(sel *syntax.Select, form plan.Grouping, sets [][]pl
 	}
 	if agg.Totals && p.having != nil {
 		agg.Having, p.having = plan.And(p.finishCond(p.having)...), nil
-	}
-}
-
-// realKeys drops constant keys, but for one if there are no others: with it, no input gives no row.
-func (p *pipeline) realKeys(agg *plan.Aggregate, keys []plan.Expr) []plan.Expr {
-	constant, real := plan.Partition(keys, plan.Constant)
-	switch {
-	case agg.Grouping != plan.Plain && !p.ansi && slices.ContainsFunc(real, p.env.MayFold):
-		plan.Refuse("%s has a key that may be constant", string(agg.Grouping))
-	case len(constant) == 0 || p.ansi && agg.Grouping != plan.Plain:
-		return keys
-	case agg.Grouping != plan.Plain:
-		plan.Refuse("%s has a constant key", string(agg.Grouping))
-	case agg.Totals:
-		plan.Refuse("it has totals and a constant key")
-	case len(real) == 0:
-		return constant[:1]
-	}
-	return real
-}
-
-func (p *pipeline) keyColumns(agg *plan.Aggregate, keys []plan.Expr) []plan.Col {
-	values := plan.Map(keys, func(key plan.Expr) plan.Expr {
-		if hasAggregate(key) {
-			fail(exception.IllegalAggregation, "An aggregate function is found in %s", "GROUP BY")
-		}
-		if key = p.finish(key); plan.Constant(key) {
-			return plan.Fn("materialize", key)
-		}
-		return key
-	})
-	if agg.Grouping == plan.Plain {
-		return p.columns(values)
-	}
-	if p.groupNulls && agg.Totals && !p.ansi {
-		plan.Refuse("its subtotals have NULL keys, and its totals do not")
-	}
-	// These keys are blanked in some rows, so they are not the input's columns.
-	if p.groupNulls {
-		values = p.nullable(values)
-	}
-	items := plan.Map(values, p.env.Define)
-	p.node = plan.Extend(p.node, items...)
-	return plan.Defined(items)
-}
-
-func (p *pipeline) groupingSets(agg *plan.Aggregate, sets [][]plan.Col) {
-	switch {
-	case agg.Grouping == plan.Sets:
-		agg.Sets = plan.Map(sets, plan.UniqueCols)
-	case agg.Grouping == plan.Plain:
-	case len(sets[0]) != len(agg.Keys):
-		plan.Refuse("%s repeats a key", string(agg.Grouping))
 	}
 }
 

@@ -56,7 +56,12 @@ func (s *scope) mentionsAggregate(call *syntax.Call) bool {
 func (p *pipeline) output(sel *syntax.Select) relation {
 	p.qualify = nil
 	p.eachLater(func(e plan.Expr) plan.Expr { return p.finish(p.lift(e)) })
-	shown, _ := plan.Partition(relation{columns: p.items}.exprs(), func(e plan.Expr) bool { return !plan.Constant(e) })
+	// A row that is filled in has defaults for constants too.
+	fills := slices.ContainsFunc(sel.OrderBy, func(term syntax.OrderTerm) bool { return term.Fill != nil })
+	for i := 0; fills && i < len(p.items); i++ {
+		p.items[i].expr = materialized(p.items[i].expr)
+	}
+	shown, _ := plan.Partition(relation{columns: p.items}.exprs(), func(e plan.Expr) bool { return fills || !plan.Constant(e) })
 	shownCols := plan.UniqueCols(p.columns(shown))
 	p.eachLater(func(e plan.Expr) plan.Expr {
 		return plan.Replace(e, func(part plan.Expr) plan.Expr {

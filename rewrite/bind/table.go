@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
+	"strconv"
 
 	"shardwise/internal/exception"
 	"shardwise/rewrite/catalog"
@@ -114,6 +116,10 @@ func (s *scope) scan(t *syntax.Table, stored *catalog.Table) relation {
 			plan.Refuse("%s", stored.Sharding.Opaque)
 		}
 		scan.From, scan.Place = syntax.QuoteName(stored.Sharding.Local), plan.Spread
+		// SAMPLE with a number of rows counts them over all shards.
+		if rows, err := strconv.ParseFloat(t.Sample, 64); err == nil && rows > 1 {
+			scan.Sample = strconv.FormatFloat(max(math.Ceil(rows/float64(len(s.env.Catalog.Weights))), 2), 'f', 0, 64)
+		}
 	case catalog.Copied:
 		if !slices.Contains(s.options.Unproved, stored.Name) {
 			scan.Place = plan.Everywhere

@@ -207,3 +207,7 @@ SELECT id, age FROM users_all ORDER BY 2 AS x, id LIMIT 2
 SELECT tier, country, count() FROM users_all GROUP BY (tier, country)
 -- name: bind/tuple-in-a-rollup
 SELECT (tier, country) AS pair, count() FROM users_all GROUP BY ROLLUP(pair)
+-- name: operator/constants-in-filled-rows ordered
+SELECT id, 'a', 7 AS c FROM users_all WHERE id < 2 ORDER BY id WITH FILL TO 4 INTERPOLATE (c AS c + 1)
+-- name: operator/totals-of-computed-keys
+SELECT toYear(signup), age % 3, count() FROM users_all GROUP BY 1, 2 WITH TOTALS

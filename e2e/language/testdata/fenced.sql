@@ -32,3 +32,7 @@ SELECT status, sum(amount) FROM orders_all GROUP BY status WITH ROLLUP WITH TOTA
 SELECT id AS user_id, user_id AS id FROM orders_all WHERE orders_all.id < 9
 -- name: bind/two-columns-of-one-name
 SELECT * FROM (SELECT *, toUInt32(id + 1) AS id FROM refunds_all) WHERE id < 4
+-- name: operator/totals-of-a-spelled-key
+SELECT toString(tier), count() FROM users_all GROUP BY 1 WITH TOTALS
+-- name: operator/totals-of-a-key-that-follows
+SELECT age, age + 1, count() FROM users_all GROUP BY 1, 2 WITH TOTALS
