@@ -4,6 +4,7 @@ package header
 import (
 	"context"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -41,8 +42,8 @@ const (
 	doubleDistributed exception.Code = 288
 )
 
-// Of returns the columns that one node would give. It costs one DESCRIBE, or two for a correlated
-// subquery. A wrong query gives the server's *exception.Error about the user's own text.
+// Of returns the columns that one node would give. It costs one DESCRIBE, or two for some
+// subqueries. A wrong query gives the server's *exception.Error about the user's own text.
 //
 // DESCRIBE view(q) runs no scalar subquery, so it goes first. But it refuses repeated names, and a
 // function may refuse the default that stands for a subquery's value. DESCRIBE (q) is for those cases.
@@ -53,7 +54,7 @@ func Of(ctx context.Context, q Query) ([]catalog.Column, error) {
 	for i, text := range spellings {
 		columns, err := q.describe(ctx, "view(", text)
 		if err == nil && !namedByValue(text, columns) {
-			return columns, nil
+			return q.withLocalTypes(ctx, columns, spellings[i+1:]), nil
 		}
 		if err == nil {
 			guess = columns
@@ -80,6 +81,22 @@ func Of(ctx context.Context, q Query) ([]catalog.Column, error) {
 		return guess, nil
 	}
 	return nil, &Unanalyzable{refusal}
+}
+
+var subqueryInBranch = regexp.MustCompile(`(?is)\b(?:if|multiIf|CASE)\b.*\(\s*(?:SELECT|WITH)\b`)
+
+// withLocalTypes mends the type of a choice whose constant condition rules out a subquery. If the
+// server cannot analyse that subquery over Distributed tables, it drops the branch and its type without a word.
+func (q Query) withLocalTypes(ctx context.Context, columns []catalog.Column, local []string) []catalog.Column {
+	if len(local) == 0 || !subqueryInBranch.MatchString(q.Text) {
+		return columns
+	}
+	if typed, err := q.describe(ctx, "view(", local[0]); err == nil && len(typed) == len(columns) {
+		for i := range columns {
+			columns[i].Type = typed[i].Type
+		}
+	}
+	return columns
 }
 
 // spellings returns the user's text, unless it names a table that only the proxy knows, and then

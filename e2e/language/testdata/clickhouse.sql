@@ -211,3 +211,5 @@ SELECT (tier, country) AS pair, count() FROM users_all GROUP BY ROLLUP(pair)
 SELECT id, 'a', 7 AS c FROM users_all WHERE id < 2 ORDER BY id WITH FILL TO 4 INTERPOLATE (c AS c + 1)
 -- name: operator/totals-of-computed-keys
 SELECT toYear(signup), age % 3, count() FROM users_all GROUP BY 1, 2 WITH TOTALS
+-- name: correlated/type-of-a-dead-branch
+SELECT if(1 = 2, (SELECT max(r.id) FROM refunds_all AS r WHERE EXISTS (SELECT 1 FROM users_all AS u WHERE u.id = r.order_id)), id) AS c FROM products_all
