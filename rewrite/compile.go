@@ -95,7 +95,7 @@ func (j *job) optimize(env *plan.Env, bound *bind.Query, views *summary.Rewriter
 
 func (j *job) bindOptions() bind.Options {
 	return bind.Options{
-		Database: j.Database, Settings: j.values, ANSI: j.ansi, Temporary: j.Temporary, Unproved: j.Unproved,
+		Database: j.Database, Settings: j.values, ANSI: j.ansi, Temporary: j.Temporary, Unproved: j.Unproved, Steady: j.steady,
 		DescribeTable: func(from string) ([]catalog.Column, error) {
 			j.fleeting = j.fleeting || !strings.HasPrefix(from, "numbers(")
 			return j.Server.Describe(j.ctx, "TABLE "+from)

@@ -127,6 +127,13 @@ func (s settings) inner(base map[string]string) map[string]string {
 	return s.override(base, stopped, func(name string) bool { return name != "extremes" && name != "use_query_cache" })
 }
 
+// steady reports whether every stage sees the client's value of a setting. One that is not set may be tuned, unless it is custom.
+func (s settings) steady(name string) bool {
+	value, set := s.values[name]
+	inStages, sent := s.inner(s.last())[name]
+	return set && (!sent || inStages == value) || strings.HasPrefix(name, "SQL_") || strings.HasPrefix(name, "custom_")
+}
+
 // streams reports whether the shards' rows can go to the client without a last stage.
 func (s settings) streams() bool {
 	return plan.All(wholeResult, func(n neutral) bool { return !s.acts(n) })

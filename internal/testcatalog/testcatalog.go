@@ -8,8 +8,10 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"testing"
 
 	"shardwise/internal/exception"
+	"shardwise/internal/shop"
 	"shardwise/internal/testcluster"
 	"shardwise/rewrite/catalog"
 	"shardwise/rewrite/syntax"
@@ -91,4 +93,26 @@ func (s *Server) Catalog(ctx context.Context, weights []int) (*catalog.Catalog, 
 		}
 	}
 	return out, err
+}
+
+// Shop is the sample shop on two shards, seen from one of them and from the node that holds all the rows.
+type Shop struct {
+	Cluster         *testcluster.Cluster
+	Home, Reference *Server
+	Catalog         *catalog.Catalog
+}
+
+// NewShop starts and loads the nodes, which end with the test.
+func NewShop(t testing.TB) Shop {
+	t.Helper()
+	cluster, params := testcluster.New(t, testcluster.Options{Shards: 2, Reference: true}), url.Values{"database": {shop.Database}}
+	s := Shop{Cluster: cluster, Home: &Server{URL: cluster.Shards[1][0].URL(), Params: params}, Reference: &Server{URL: cluster.Reference.URL(), Params: params}}
+	err := shop.Load(t.Context(), cluster)
+	if err == nil {
+		s.Catalog, err = s.Home.Catalog(t.Context(), cluster.Weights)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s
 }

@@ -64,7 +64,7 @@ func (p *pipeline) aggregate(sel *syntax.Select, form plan.Grouping, sets [][]pl
 	if agg.Grouping == plan.Sets && len(agg.Keys) == 0 && !p.ansi {
 		plan.Refuse("GROUPING SETS has no key")
 	}
-	if p.ansi && !agg.Totals && slices.ContainsFunc(agg.Sets, func(set []plan.Col) bool { return len(set) == 0 }) {
+	if p.ansi && !agg.Totals && agg.HasEmptySet() {
 		// If no aggregate is read, a node loses the row of the empty set.
 		agg.Having = plan.Fn("greaterOrEquals", plan.Agg("count"), plan.Int(0))
 	}

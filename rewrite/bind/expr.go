@@ -130,7 +130,7 @@ func (s *scope) call(call *syntax.Call) plan.Expr {
 		}
 	case name == "untuple":
 		plan.Refuse("it calls untuple")
-	case strings.HasPrefix(name, "getSetting") && len(call.Args) > 0 && !namesCustomSetting(call.Args[0]):
+	case strings.HasPrefix(name, "getSetting") && len(call.Args) > 0 && !s.namesSteadySetting(call.Args[0]):
 		plan.Refuse("it reads a setting, which may be another in a stage")
 	}
 	args := call.Args
@@ -164,9 +164,9 @@ func (s *scope) showsNames(call *plan.Call) bool {
 	return call.Name == "tuple" && !plan.Constant(call) && IsOn(s.options.Settings["enable_named_columns_in_function_tuple"])
 }
 
-func namesCustomSetting(e syntax.Expr) bool {
+func (s *scope) namesSteadySetting(e syntax.Expr) bool {
 	name, ok := e.(*syntax.Literal)
-	return ok && name.Slot == 0 && (strings.HasPrefix(name.SQL, "'SQL_") || strings.HasPrefix(name.SQL, "'custom_"))
+	return ok && name.Kind == syntax.String && name.Slot == 0 && s.options.Steady != nil && s.options.Steady(syntax.Unquote(name.SQL))
 }
 
 // canonical returns the one spelling of a function, and whether it is an aggregate.

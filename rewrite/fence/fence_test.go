@@ -8,7 +8,6 @@ import (
 	"shardwise/internal/answer"
 	"shardwise/internal/shop"
 	"shardwise/internal/testcatalog"
-	"shardwise/internal/testcluster"
 	"shardwise/rewrite/catalog"
 	"shardwise/rewrite/fence"
 	"shardwise/rewrite/header"
@@ -17,9 +16,8 @@ import (
 )
 
 type fixture struct {
-	home, reference *testcatalog.Server
-	catalog         *catalog.Catalog
-	readonly        bool
+	testcatalog.Shop
+	readonly bool
 }
 
 func (f fixture) build(t *testing.T, sql string) *stage.Plan {
@@ -29,7 +27,7 @@ func (f fixture) build(t *testing.T, sql string) *stage.Plan {
 		t.Fatal(err)
 	}
 	q := fence.Query{
-		Query:      header.Query{Text: statement.Query, Settings: statement.Settings, Database: shop.Database, Catalog: f.catalog, Server: f.home},
+		Query:      header.Query{Text: statement.Query, Settings: statement.Settings, Database: shop.Database, Catalog: f.Catalog, Server: f.Home},
 		Setting:    func(name string) string { value, _ := statement.Setting(name); return value },
 		Changeable: func(string) bool { return !f.readonly },
 	}
@@ -49,15 +47,15 @@ func (f fixture) check(t *testing.T, c shop.Case) {
 	plan := f.build(t, c.SQL)
 	last := plan.Stages[len(plan.Stages)-1]
 	for _, input := range last.Inputs {
-		if _, err := f.home.Query(t.Context(), "CREATE OR REPLACE TABLE "+input.Table+" ENGINE = Memory AS "+plan.Stages[input.From].SQL, "Null"); err != nil {
+		if _, err := f.Home.Query(t.Context(), "CREATE OR REPLACE TABLE "+input.Table+" ENGINE = Memory AS "+plan.Stages[input.From].SQL, "Null"); err != nil {
 			t.Fatal(err)
 		}
 	}
-	want, err := f.reference.Query(t.Context(), c.SQL, answer.Format)
+	want, err := f.Reference.Query(t.Context(), c.SQL, answer.Format)
 	if err != nil {
 		t.Fatal(err)
 	}
-	got, err := f.home.Query(t.Context(), last.SQL, answer.Format)
+	got, err := f.Home.Query(t.Context(), last.SQL, answer.Format)
 	if err == nil {
 		err = answer.Compare(got, want, answer.OrderedIf(c.Ordered))
 	}
@@ -88,26 +86,14 @@ SELECT count() FROM orders_all NATURAL JOIN (SELECT order_id AS id FROM refunds_
 `)
 
 func TestBuild(t *testing.T) {
-	cluster := testcluster.New(t, testcluster.Options{Shards: 2, Reference: true})
-	if err := shop.Load(t.Context(), cluster); err != nil {
-		t.Fatal(err)
-	}
-	params := url.Values{"database": {shop.Database}}
-	f := fixture{
-		home:      &testcatalog.Server{URL: cluster.Shards[1][0].URL(), Params: params},
-		reference: &testcatalog.Server{URL: cluster.Reference.URL(), Params: params},
-	}
-	var err error
-	if f.catalog, err = f.home.Catalog(t.Context(), cluster.Weights); err != nil {
-		t.Fatal(err)
-	}
+	f := fixture{Shop: testcatalog.NewShop(t)}
 	for _, c := range append(shop.Cases(), ownCases...) {
 		t.Run(c.Name, func(t *testing.T) { f.check(t, c) })
 	}
 
 	t.Run("readonly", func(t *testing.T) {
 		f := f
-		f.readonly, f.home = true, &testcatalog.Server{URL: f.home.URL, Params: url.Values{"database": {shop.Database}, "readonly": {"1"}}}
+		f.readonly, f.Home = true, &testcatalog.Server{URL: f.Home.URL, Params: url.Values{"database": {shop.Database}, "readonly": {"1"}}}
 		for _, c := range shop.Cases() {
 			if strings.HasPrefix(c.Name, "subquery/in-") {
 				f.check(t, c)
@@ -116,7 +102,7 @@ func TestBuild(t *testing.T) {
 	})
 
 	t.Run("a declared table is gathered from every shard", func(t *testing.T) {
-		f.catalog.Tables[catalog.Name{Database: shop.Database, Table: "users_all"}].Sharding.Declared = true
+		f.Catalog.Tables[catalog.Name{Database: shop.Database, Table: "users_all"}].Sharding.Declared = true
 		stages := f.build(t, "SELECT max(age) FROM users_all").Stages
 		if len(stages) != 2 || len(stages[0].Shards) != 2 || stages[0].SQL != "SELECT `age` FROM `shop`.`users_local` AS `users_all`" {
 			t.Fatalf("got %+v", stages[0])

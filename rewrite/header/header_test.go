@@ -2,7 +2,6 @@ package header_test
 
 import (
 	"errors"
-	"net/url"
 	"slices"
 	"strings"
 	"testing"
@@ -11,15 +10,13 @@ import (
 	"shardwise/internal/exception"
 	"shardwise/internal/shop"
 	"shardwise/internal/testcatalog"
-	"shardwise/internal/testcluster"
 	"shardwise/rewrite/catalog"
 	"shardwise/rewrite/header"
 	"shardwise/rewrite/syntax"
 )
 
 type fixture struct {
-	home, reference *testcatalog.Server
-	catalog         *catalog.Catalog
+	testcatalog.Shop
 }
 
 func (f fixture) of(t *testing.T, sql string) ([]catalog.Column, error) {
@@ -28,9 +25,9 @@ func (f fixture) of(t *testing.T, sql string) ([]catalog.Column, error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	f.home.Described = nil
+	f.Home.Described = nil
 	return header.Of(t.Context(), header.Query{
-		Text: statement.Query, Settings: statement.Settings, Database: shop.Database, Catalog: f.catalog, Server: f.home,
+		Text: statement.Query, Settings: statement.Settings, Database: shop.Database, Catalog: f.Catalog, Server: f.Home,
 	})
 }
 
@@ -41,7 +38,7 @@ func (f fixture) check(t *testing.T, sql string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	text, err := f.reference.Query(t.Context(), sql, answer.Format)
+	text, err := f.Reference.Query(t.Context(), sql, answer.Format)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -53,30 +50,17 @@ func (f fixture) check(t *testing.T, sql string) {
 	if !slices.Equal(columns, want) {
 		t.Fatalf("got %v, want %v", columns, want)
 	}
-	got, err := f.home.Query(t.Context(), header.Describe(columns, nil).Stages[0].SQL, "TSV")
+	got, err := f.Home.Query(t.Context(), header.Describe(columns, nil).Stages[0].SQL, "TSV")
 	if err != nil {
 		t.Fatal(err)
 	}
-	if described, err := f.reference.Query(t.Context(), "DESCRIBE ("+sql+")", "TSV"); err != nil || got != described {
+	if described, err := f.Reference.Query(t.Context(), "DESCRIBE ("+sql+")", "TSV"); err != nil || got != described {
 		t.Fatalf("DESCRIBE gives %q, want %q (%v)", got, described, err)
 	}
 }
 
 func TestOf(t *testing.T) {
-	cluster := testcluster.New(t, testcluster.Options{Shards: 2, Reference: true})
-	if err := shop.Load(t.Context(), cluster); err != nil {
-		t.Fatal(err)
-	}
-	params := url.Values{"database": {shop.Database}}
-	f := fixture{
-		home:      &testcatalog.Server{URL: cluster.Shards[1][0].URL(), Params: params},
-		reference: &testcatalog.Server{URL: cluster.Reference.URL(), Params: params},
-	}
-	var err error
-	if f.catalog, err = f.home.Catalog(t.Context(), cluster.Weights); err != nil {
-		t.Fatal(err)
-	}
-
+	f := fixture{Shop: testcatalog.NewShop(t)}
 	for _, c := range append(shop.Cases(),
 		shop.Case{Name: "repeated names", SQL: "SELECT id, id, * FROM users_all LIMIT 1"},
 		shop.Case{Name: "divisor from a subquery", SQL: "SELECT intDiv(1000, (SELECT count() FROM refunds_all))"},
@@ -89,8 +73,8 @@ func TestOf(t *testing.T) {
 
 	t.Run("no scalar subquery is run", func(t *testing.T) {
 		_, err := f.of(t, "SELECT id FROM orders_all WHERE id > (SELECT throwIf(count() >= 0) FROM users_all)")
-		if err != nil || len(f.home.Described) != 1 {
-			t.Fatalf("%v after %q", err, f.home.Described)
+		if err != nil || len(f.Home.Described) != 1 {
+			t.Fatalf("%v after %q", err, f.Home.Described)
 		}
 	})
 
@@ -105,7 +89,7 @@ func TestOf(t *testing.T) {
 			"SELECT 1 FROM orders_all AS o WHERE EXISTS (SELECT nope FROM users_all AS u WHERE u.id = o.id)",
 		} {
 			_, got := f.of(t, sql)
-			_, want := f.reference.Query(t.Context(), sql, "Null")
+			_, want := f.Reference.Query(t.Context(), sql, "Null")
 			// The lists of what was expected, and of similar names, come in no fixed order.
 			cut := func(err error) string {
 				text, _, _ := strings.Cut(err.Error(), "Expected one of")
@@ -127,7 +111,7 @@ func TestOf(t *testing.T) {
 
 	t.Run("a declared table", func(t *testing.T) {
 		name := catalog.Name{Database: shop.Database, Table: "people"}
-		f.catalog.Tables[name] = &catalog.Table{Name: name, Kind: catalog.Sharded, Sharding: &catalog.Sharding{
+		f.Catalog.Tables[name] = &catalog.Table{Name: name, Kind: catalog.Sharded, Sharding: &catalog.Sharding{
 			Local: catalog.Name{Database: shop.Database, Table: "users_local"}, Declared: true,
 		}}
 		columns, err := f.of(t, "SELECT shop.people.age FROM people")

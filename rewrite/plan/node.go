@@ -155,6 +155,11 @@ type Aggregate struct {
 // Simple reports whether each output row is one group of input rows.
 func (a *Aggregate) Simple() bool { return a.Grouping == Plain && !a.Totals }
 
+// HasEmptySet reports whether GROUPING SETS asks for a grand total.
+func (a *Aggregate) HasEmptySet() bool {
+	return slices.ContainsFunc(a.Sets, func(set []Col) bool { return len(set) == 0 })
+}
+
 // SortKey is a term of an ordering.
 type SortKey struct {
 	Col        Col

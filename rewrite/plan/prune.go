@@ -75,6 +75,10 @@ func dropAggregates(n *Aggregate, need ColSet) Node {
 	case len(unused) == 0 || len(aggs) == 0 && len(n.Keys) == 0:
 		return n
 	}
+	isAggregate := func(item Item) bool { _, marks := IsCall(item.Expr, "grouping"); return !marks }
+	if n.HasEmptySet() && n.Having == nil && !slices.ContainsFunc(aggs, isAggregate) && slices.ContainsFunc(unused, isAggregate) {
+		Refuse("nothing reads the aggregates of GROUPING SETS, and without them a node may lose the grand total")
+	}
 	narrow := *n
 	narrow.Aggs = aggs
 	return &narrow

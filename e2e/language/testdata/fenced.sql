@@ -36,3 +36,5 @@ SELECT * FROM (SELECT *, toUInt32(id + 1) AS id FROM refunds_all) WHERE id < 4
 SELECT toString(tier), count() FROM users_all GROUP BY 1 WITH TOTALS
 -- name: operator/totals-of-a-key-that-follows
 SELECT age, age + 1, count() FROM users_all GROUP BY 1, 2 WITH TOTALS
+-- name: operator/grand-total-that-nothing-reads
+SELECT count() FROM (SELECT count() FROM users_all GROUP BY GROUPING SETS ((tier), ()))
