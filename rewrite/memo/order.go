@@ -112,10 +112,11 @@ func (g *graph) dropRepeats(right, source *group, cols []plan.Col) {
 	if len(cols) == 0 || g.shards*source.distinctOf(cols) > source.rows/2 && g.noise == nil || !plan.All(g.env.Types(plan.Exprs(cols)...), plan.Type.IsExact) {
 		return
 	}
-	for _, o := range slices.Clone(right.options) {
-		if o.kind == divided {
-			right.offer(g.partial(source, o, cols, nil))
-		}
+	// The join's own table does that where the rows stay, so this is only a start for moving them.
+	if o := source.first(divided); o != nil {
+		distinct := g.partial(source, o, cols, nil)
+		distinct.spread = scattered
+		right.add(distinct)
 	}
 }
 

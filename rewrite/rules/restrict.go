@@ -28,7 +28,49 @@ func restrictToKeys(r *rewriter, root plan.Node) []change {
 			}
 		}
 	})
+	return append(changes, r.restrictionsFromAbove(root)...)
+}
+
+// restrictionsFromAbove filters the right side of a semi join by the keys that pass the inner joins above it.
+func (r *rewriter) restrictionsFromAbove(root plan.Node) []change {
+	var changes []change
+	plan.Walk(root, func(n plan.Node) {
+		top, ok := n.(*plan.Join)
+		if !ok || !top.Is(plan.Inner) {
+			return
+		}
+		joined, semis := withoutSemiJoins(top)
+		for _, semi := range semis {
+			keys, _ := semi.Keys()
+			if len(keys) == 0 || !r.RepeatablePlan(joined) {
+				continue
+			}
+			left, leftNamed := keys[0].Left.(plan.Col)
+			right, rightNamed := keys[0].Right.(plan.Col)
+			if leftNamed && rightNamed && r.SameValues(left, right) && !isRestricted(semi.Right, right) && !plan.HasTotals(semi.Right) {
+				changes = append(changes, change{r.Name(right) + " must be among the joined values of " + r.Name(left), func() plan.Node {
+					return plan.Swap(root, semi.Right, r.restrict(semi.Right, right, keySource{joined, left}))
+				}})
+			}
+		}
+	})
+	// The highest join leaves the fewest keys.
+	slices.Reverse(changes)
 	return changes
+}
+
+// withoutSemiJoins returns a tree of inner joins less the semi joins in it, and those. It has all the rows that n has.
+func withoutSemiJoins(n plan.Node) (_ plan.Node, semis []*plan.Join) {
+	switch join, ok := n.(*plan.Join); {
+	case ok && join.Is(plan.Semi):
+		left, inner := withoutSemiJoins(join.Left)
+		return left, append(inner, join)
+	case ok && join.Is(plan.Inner) && plan.All(join.On, func(cond plan.Expr) bool { _, _, ok := plan.Equality(cond); return ok }):
+		left, onLeft := withoutSemiJoins(join.Left)
+		right, onRight := withoutSemiJoins(join.Right)
+		return plan.WithInputs(n, left, right), append(onLeft, onRight...)
+	}
+	return n, nil
 }
 
 // restrictions lists the ways to filter target by the values of a column of other. Unless the target
