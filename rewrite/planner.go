@@ -90,7 +90,11 @@ func (p *Planner) planned(j *job) (*stage.Plan, error) {
 	if j.Fence != "" {
 		return nil, &plan.Unsupported{Reason: j.Fence}
 	}
-	shape, err := syntax.NewShape(syntax.StripOwnSettings(j.Statement.Query), j.Parameters)
+	query := syntax.StripOwnSettings(j.Statement.Query)
+	if j.ansi {
+		query = syntax.Standardize(query)
+	}
+	shape, err := syntax.NewShape(query, j.Parameters)
 	if err != nil {
 		return nil, err
 	}

@@ -30,8 +30,8 @@ func (s *scope) finishCond(e plan.Expr) []plan.Expr {
 		if _, ok := plan.IsCall(e, "and", "or"); ok {
 			return plan.MapOperands(e, finish)
 		}
-		if _, ok := plan.IsCall(e, "in"); ok {
-			return plan.MapOperands(e, s.finish)
+		if _, ok := plan.IsCall(e, "in"); ok && s.ansi {
+			return s.comparableIn(plan.MapOperands(e, s.finish).(*plan.Call))
 		}
 		return s.finish(e)
 	}
@@ -44,18 +44,64 @@ func (s *scope) standard(call *plan.Call) plan.Expr {
 		return plan.Fn("divide", s.asFloat(call.Args[0]), nonZero(s.asFloat(call.Args[1])))
 	case "modulo", "intDiv":
 		return call.With(call.Args[0], nonZero(call.Args[1]))
-	case "plus", "minus", "multiply":
+	case "minus":
+		if len(call.Args) == 2 && plan.All(s.env.Types(call.Args...), isDay) {
+			return plan.Fn("dateDiff", plan.String("day"), call.Args[1], call.Args[0])
+		}
 		return s.exactArithmetic(call)
+	case "plus", "multiply":
+		return s.exactArithmetic(call)
+	case "toDate":
+		if len(call.Args) == 1 && s.needsWideDate(call.Args[0]) {
+			return call.Named("toDate32")
+		}
 	case "CAST":
+		if name, ok := call.Args[len(call.Args)-1].(*plan.Const); ok && strings.EqualFold(name.SQL, "'date'") && s.needsWideDate(call.Args[0]) {
+			return plan.Fn("toDate32", call.Args[0])
+		}
 		return s.castKeepingNull(call)
+	case "length", "substring", "upper", "lower", "position":
+		if len(call.Args) > 0 && s.env.Type(call.Args[0]).Base() == "String" {
+			return call.Named(call.Name + "UTF8")
+		}
+	case "caseWithExpression":
+		return s.mixedNumbers(s.caseByEquality(call))
 	case "round":
 		return s.roundAwayFromZero(call)
 	case "in", "notIn":
-		return s.threeValuedIn(call)
-	case "if", "multiIf", "coalesce", "ifNull", "caseWithExpression", "least", "greatest":
+		return s.threeValuedIn(s.comparableIn(call))
+	case "if", "multiIf", "coalesce", "ifNull", "least", "greatest":
 		return s.mixedNumbers(call)
 	}
 	return call
+}
+
+func isDay(t plan.Type) bool { return t.Base() == "Date" || t.Base() == "Date32" }
+
+// needsWideDate reports whether a value may lie outside the years of Date, which would move it there without a word.
+func (s *scope) needsWideDate(e plan.Expr) bool {
+	literal, ok := e.(*plan.Const)
+	if !ok || literal.Kind != plan.StringConst {
+		t := s.env.Type(e).Base()
+		return t == "Date32" || t == "String" || strings.HasPrefix(string(t), "DateTime64")
+	}
+	outside := func(sql string) bool { return sql < "'1970" || sql >= "'2149" }
+	s.env.Assume(func(values ...string) bool { return outside(values[0]) == outside(literal.SQL) }, literal)
+	return outside(literal.SQL)
+}
+
+// caseByEquality keeps CASE x WHEN y from taking NULL for equal to NULL.
+func (s *scope) caseByEquality(call *plan.Call) *plan.Call {
+	branches := slices.Clone(call.Args[1:])
+	nullable := false
+	for i := 0; i+1 < len(branches); i += 2 {
+		nullable = nullable || s.env.Type(branches[i]).IsNullable()
+		branches[i] = plan.Fn("equals", call.Args[0], branches[i])
+	}
+	if !nullable {
+		return call
+	}
+	return plan.Fn("multiIf", branches...)
 }
 
 func nonZero(divisor plan.Expr) plan.Expr {
@@ -213,64 +259,6 @@ func widerThanServers(types []plan.Type) plan.Type {
 
 func isLong(t plan.Type) bool {
 	return t.Base() == "UInt64" || t.Base() == "Int64" || t.Base() == "Int128"
-}
-
-// threeValuedIn is unknown where ClickHouse ignores a NULL in the set.
-func (s *scope) threeValuedIn(call *plan.Call) plan.Expr {
-	connective := map[string]string{"in": "or", "notIn": "and"}[call.Name]
-	values := call.Args[:1]
-	if row, ok := plan.IsCall(call.Args[0], "tuple"); ok {
-		values = row.Args
-	}
-	nullable := func(exprs []plan.Expr) bool { return slices.ContainsFunc(s.env.Types(exprs...), plan.Type.IsNullable) }
-	negated := func(in plan.Expr) plan.Expr {
-		if call.Name == "notIn" {
-			return plan.Fn("not", in)
-		}
-		return in
-	}
-	rows, ok := call.Args[1].(*plan.Subquery)
-	if !ok {
-		items, _ := plan.ListItems(call.Args[1])
-		hasNull := plan.Contains(call.Args[1], func(e plan.Expr) bool { return plan.Equal(e, plan.Null) })
-		switch {
-		case len(values) == 1 && hasNull:
-			return plan.Fn(connective, call, plan.Null)
-		case len(values) > 1 && (hasNull || nullable(values)) && plan.All(items, func(item plan.Expr) bool { return isRow(item, len(values)) }):
-			return negated(plan.Or(plan.Map(items, func(item plan.Expr) plan.Expr { return rowsEqual(values, item.(*plan.Call).Args) })...))
-		}
-		return call
-	}
-	copyRows := func() *plan.Subquery {
-		copied, rename := s.env.Copy(rows.Plan)
-		return &plan.Subquery{Kind: plan.Set, Plan: copied, Cols: plan.Map(rows.Cols, rename)}
-	}
-	if len(values) != len(rows.Cols) || !nullable(values) && !nullable(plan.Exprs(rows.Cols)) {
-		return call
-	}
-	if len(values) > 1 {
-		maybe := copyRows()
-		undecided := plan.Where(maybe.Plan, plan.Fn("ifNull", rowsEqual(values, plan.Exprs(maybe.Cols)), plan.True))
-		return negated(plan.Fn("or", call.Named("in"), decidedIfEmpty("or", plan.Null, undecided)))
-	}
-	result := s.unknownIfAnyNull(connective, call, copyRows())
-	if nullable(values) {
-		result = decidedIfEmpty(connective, result, copyRows().Plan)
-	}
-	return result
-}
-
-func isRow(e plan.Expr, width int) bool {
-	row, ok := plan.IsCall(e, "tuple")
-	return ok && len(row.Args) == width
-}
-
-func rowsEqual(a, b []plan.Expr) plan.Expr {
-	terms := make([]plan.Expr, len(a))
-	for i := range a {
-		terms[i] = plan.Fn("equals", a[i], b[i])
-	}
-	return plan.And(terms...)
 }
 
 // standardAggregate takes statistics of decimals as floats, and makes those of too few rows NULL instead of NaN.

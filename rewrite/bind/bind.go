@@ -16,7 +16,7 @@ import (
 // Options is the context in which a query is read.
 type Options struct {
 	// Steady, if set, reports whether every stage sees the client's value of a setting.
-	Steady func(setting string) bool
+	Steady   func(setting string) bool
 	Database string
 	// Settings holds those that are not at their defaults, the outermost SETTINGS clause included.
 	Settings  map[string]string

@@ -14,6 +14,11 @@ import (
 func (s *scope) from(from syntax.Source, prewhere syntax.Expr) plan.Node {
 	switch from := from.(type) {
 	case *syntax.Join:
+		if s.ansi && (from.Kind == "RIGHT" || from.Kind == "FULL") {
+			if before, after := cutAtComma(from); before != nil {
+				return s.beside(s.from(before, prewhere), after)
+			}
+		}
 		return s.join(s.from(from.Left, prewhere), from)
 	case *syntax.ArrayJoin:
 		return s.arrayJoin(s.from(from.Input, prewhere), from)
@@ -25,6 +30,29 @@ func (s *scope) from(from syntax.Source, prewhere syntax.Expr) plan.Node {
 	dummy := &source{columns: []column{{name: "dummy", expr: plan.Fn("materialize", plan.Int(0))}}}
 	s.sources, s.starred = []*source{dummy}, dummy.all()
 	return &plan.OneRow{}
+}
+
+// cutAtComma returns what stands on each side of a chain's last comma, or nil if it has none.
+func cutAtComma(chain syntax.Source) (before, after syntax.Source) {
+	join, ok := chain.(*syntax.Join)
+	if !ok {
+		return nil, nil
+	}
+	if join.Kind == "," {
+		return join.Left, join.Right
+	}
+	rest := *join
+	before, rest.Left = cutAtComma(join.Left)
+	return before, &rest
+}
+
+// beside pairs rows with those of a chain of joins that pads only its own tables, since in standard SQL a comma binds last.
+func (s *scope) beside(left plan.Node, chain syntax.Source) plan.Node {
+	sources, starred, using := s.sources, s.starred, s.using
+	s.using = nil
+	right := s.from(chain, nil)
+	s.sources, s.starred, s.using = append(sources, s.sources...), append(starred, s.starred...), append(using, s.using...)
+	return &plan.Join{Kind: plan.Inner, Left: left, Right: right}
 }
 
 func (s *scope) prewhere(node plan.Node, cond plan.Expr) plan.Node {

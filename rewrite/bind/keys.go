@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
+	"strconv"
 
 	"shardwise/internal/exception"
 	"shardwise/rewrite/plan"
@@ -26,27 +27,56 @@ func (p *pipeline) groupKeys(groupBy *syntax.GroupBy) (plan.Grouping, [][]plan.E
 			keys = append(keys, withoutAggregates(item.expr)...)
 		}
 	}
-	// Over no rows only GROUPING SETS gives the grand total that the standard asks for.
-	var sets [][]plan.Expr
-	switch {
-	case p.ansi && form == plan.Rollup:
-		for n := len(keys); n >= 0; n-- {
-			sets = append(sets, keys[:n])
-		}
-	case p.ansi && form == plan.Cube && len(keys) <= maxCubeKeys:
-		sets = [][]plan.Expr{nil}
-		for _, key := range keys {
-			for _, set := range sets {
-				sets = append(sets, append(slices.Clone(set), key))
-			}
-		}
-	default:
+	if !p.ansi {
 		return form, [][]plan.Expr{untupled(keys)}
+	}
+	if form != plan.Plain {
+		keys = []plan.Expr{plan.Fn(map[plan.Grouping]string{plan.Rollup: syntax.RollupKey, plan.Cube: syntax.CubeKey}[form], keys...)}
+	}
+	// Over no rows only GROUPING SETS gives the grand total that the standard asks for.
+	sets := [][]plan.Expr{nil}
+	for _, key := range keys {
+		sets = product(sets, setsOf(key))
+	}
+	if len(sets) == 1 {
+		return plan.Plain, plan.Map(sets, untupled)
 	}
 	return plan.Sets, plan.Map(sets, untupled)
 }
 
-const maxCubeKeys = 8
+// setsOf returns the grouping sets that one item of a standard GROUP BY stands for.
+func setsOf(key plan.Expr) [][]plan.Expr {
+	sets := [][]plan.Expr{nil}
+	switch call, ok := plan.IsCall(key, syntax.RollupKey, syntax.CubeKey, "tuple"); {
+	case !ok:
+		return [][]plan.Expr{{key}}
+	case call.Name == syntax.RollupKey:
+		for n := range call.Args {
+			sets = slices.Insert(sets, 0, call.Args[:n+1])
+		}
+	case call.Name == syntax.CubeKey:
+		for _, arg := range call.Args {
+			sets = product(sets, [][]plan.Expr{nil, {arg}})
+		}
+	default:
+		sets[0] = call.Args
+	}
+	return sets
+}
+
+const maxSets = 4096
+
+func product(left, right [][]plan.Expr) (sets [][]plan.Expr) {
+	if len(left)*len(right) > maxSets {
+		fail(exception.TooBigAST, "GROUP BY has more than %s grouping sets", strconv.Itoa(maxSets))
+	}
+	for _, b := range right {
+		for _, a := range left {
+			sets = append(sets, slices.Concat(a, b))
+		}
+	}
+	return sets
+}
 
 // untupled makes a key of each member of a tuple, as a node does.
 func untupled(keys []plan.Expr) (flat []plan.Expr) {

@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
 
@@ -95,6 +96,9 @@ func (p *pipeline) windowValue(call *plan.Call, windows *[]*plan.Window) plan.Ex
 	}
 	operands := plan.Map(call.Args, func(arg plan.Expr) plan.Expr { return p.finish(p.lift(arg)) })
 	arity := len(operands) - spec.partitions - len(spec.order)
+	if p.ansi && len(spec.order) == 1 && rangeWithOffset.MatchString(spec.frame) {
+		operands[len(operands)-1] = p.withNullsApart(operands[len(operands)-1], spec.order[0])
+	}
 	keys := p.columns(operands[arity:])
 	partition, order := plan.UniqueCols(keys[:spec.partitions]), slices.Clone(spec.order)
 	for i := range order {
@@ -111,6 +115,12 @@ func (p *pipeline) windowValue(call *plan.Call, windows *[]*plan.Window) plan.Ex
 		return col
 	}
 	function := spec.function.With(operands[:arity]...)
+	// The server's first_value and last_value are any and anyLast, which skip NULLs.
+	if _, picks := plan.IsCall(function, "any", "anyLast", "first_value", "last_value"); picks && p.ansi && function.Nulls == "" {
+		respecting := function.With(p.nullable(function.Args)...)
+		respecting.Nulls = "RESPECT NULLS"
+		return add(respecting)
+	}
 	if _, _, facts := plan.FactsOfAggregate(function); facts != 0 {
 		return p.dialectAggregate(function, spec.frame != "", add)
 	}
@@ -118,4 +128,21 @@ func (p *pipeline) windowValue(call *plan.Call, windows *[]*plan.Window) plan.Ex
 		function = function.With(append(p.nullable(operands[:1]), operands[1:arity]...)...)
 	}
 	return add(function)
+}
+
+var rangeWithOffset = regexp.MustCompile(`^RANGE .*\d`)
+
+// withNullsApart puts a far value in place of NULL, since the server lets a frame's offset reach the NULLs beside it.
+func (p *pipeline) withNullsApart(key plan.Expr, order plan.SortKey) plan.Expr {
+	t, far := p.env.Type(key), int64(1)<<62
+	if order.NullsFirst != order.Descending {
+		far = -far
+	}
+	switch {
+	case t.IsNullable() && t.IsFloat():
+		return plan.Fn("ifNull", key, plan.Fn("divide", plan.Int(far), plan.Int(0)))
+	case t.IsNullable() && (t.IsInteger() || isDay(t)):
+		return plan.Fn("ifNull", plan.Fn("toInt64", key), plan.Fn("toInt64", plan.Int(far)))
+	}
+	return key
 }

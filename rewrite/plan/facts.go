@@ -37,7 +37,7 @@ const (
 var functionFacts = indexFacts(map[Facts]string{
 	Strict | Total | Comparison: `equals notEquals less greater lessOrEquals greaterOrEquals`,
 	Strict | Total: `plus minus multiply abs not in notIn like notLike ilike notILike match length lengthUTF8 empty notEmpty
-		lower upper lowerUTF8 upperUTF8 substring substringUTF8 concat startsWith endsWith position trimBoth round floor ceil sqrt exp log sign
+		lower upper lowerUTF8 upperUTF8 substring substringUTF8 concat startsWith endsWith position positionUTF8 trimBoth round floor ceil sqrt exp log sign
 		bitAnd bitOr bitXor cityHash64 sipHash64 xxHash64 intHash32 intHash64 isNaN isFinite isInfinite
 		toMonth toQuarter toDayOfMonth toDayOfWeek toDayOfYear toHour toMinute toSecond toStartOfInterval toTimeZone dateDiff dateTrunc
 		toStartOfWeek toStartOfFiveMinutes toStartOfTenMinutes toStartOfFifteenMinutes

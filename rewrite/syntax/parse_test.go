@@ -199,7 +199,7 @@ func FuzzParse(f *testing.F) {
 		f.Add(c.SQL)
 	}
 	f.Fuzz(func(t *testing.T, sql string) {
-		if query, err := syntax.Parse(t.Context(), syntax.Verbatim(sql), nil); (query == nil) != isUnsupported(err) {
+		if query, err := syntax.Parse(t.Context(), syntax.Verbatim(syntax.Standardize(sql)), nil); (query == nil) != isUnsupported(err) {
 			t.Fatalf("got %v and %v", query, err)
 		}
 	})

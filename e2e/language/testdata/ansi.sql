@@ -164,3 +164,42 @@ SELECT count(*) FROM (SELECT max(pay) FROM staff GROUP BY GROUPING SETS ((), ())
 -- name: two-keys-rolled-up-as-one
 SELECT team, pay, count(*) FROM staff WHERE id < 3 GROUP BY ROLLUP((team, pay))
 -- want: 10 100 1; 10 250.5 1; NULL NULL 2
+-- name: order-of-a-whole-union ordered
+SELECT id AS k FROM staff UNION ALL SELECT head FROM teams WHERE head > 1 ORDER BY k DESC LIMIT 3
+-- want: 9; 6; 5
+-- name: order-after-parentheses ordered
+SELECT * FROM ((SELECT id FROM staff ORDER BY id LIMIT 2) UNION (SELECT id FROM teams ORDER BY id DESC LIMIT 1) ORDER BY 1 DESC LIMIT 2) AS t ORDER BY id
+-- want: 2; 30
+-- name: rollup-among-keys
+SELECT team, pay, count(*) FROM staff WHERE id < 3 GROUP BY team, ROLLUP(pay)
+-- want: 10 100 1; 10 250.5 1; 10 NULL 2
+-- name: rollup-beside-cube
+SELECT team, name, count(*) FROM staff WHERE id = 1 GROUP BY ROLLUP(team), CUBE(name)
+-- want: 10 ann 1; 10 NULL 1; NULL ann 1; NULL NULL 1
+-- name: group-by-nothing
+SELECT count(*), sum(pay) FROM staff WHERE id > 99 GROUP BY ()
+-- want: 0 NULL
+-- name: comma-binds-last
+SELECT count(*), count(g.low), count(s.id) FROM grades AS g, staff AS s RIGHT JOIN teams AS t ON s.team = t.id
+-- want: 15 15 12
+-- name: case-matches-no-null
+SELECT CASE team WHEN NULL THEN 'none' WHEN 10 THEN 'ten' ELSE 'other' END FROM staff WHERE id IN (1, 4)
+-- want: ten; other
+-- name: dates-before-1970
+SELECT DATE '1950-01-02' - CAST('1950-01-01' AS DATE), count(*) FROM staff WHERE DATE '1960-01-01' < DATE '1965-01-01'
+-- want: 1 6
+-- name: text-is-characters
+SELECT upper('é' || name), substring('héllo' FROM 2 FOR 2), position('l' IN 'héllo') FROM staff WHERE id = 3
+-- want: ÉCY él 3
+-- name: first-value-may-be-null
+SELECT id, first_value(pay) OVER (ORDER BY id), last_value(team) OVER (ORDER BY id) FROM staff WHERE id IN (3, 4)
+-- want: 3 NULL 20; 4 NULL NULL
+-- name: not-in-a-list-of-columns
+SELECT id FROM staff WHERE id NOT IN (team, 2) AND id < 5
+-- want: 1; 3
+-- name: decimal-among-integers
+SELECT id FROM staff WHERE pay IN (SELECT 250 UNION SELECT 80 UNION SELECT low FROM grades)
+-- want: 1; 5; 6
+-- name: range-does-not-reach-null
+SELECT id, count(*) OVER (ORDER BY team RANGE BETWEEN CURRENT ROW AND 5 FOLLOWING) FROM staff WHERE id IN (3, 4, 5)
+-- want: 3 1; 4 1; 5 1
