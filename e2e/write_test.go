@@ -30,6 +30,7 @@ func TestStatementsThatHoldASelect(t *testing.T) {
 		{"insert from the target itself", "INSERT INTO copy.t_all SELECT a.id + 5000, b.n, a.note FROM copy.t_all AS a JOIN copy.t_all AS b ON a.id = b.id + 1", "copy.t_all"},
 		{"insert with a CTE and settings", "INSERT INTO copy.t_all (id, n) WITH newest AS (SELECT id FROM users_all ORDER BY id DESC LIMIT 300) " +
 			"SELECT u.id, countIf(o.id IS NULL) FROM newest AS u LEFT JOIN orders_all AS o ON o.user_id = u.id GROUP BY u.id SETTINGS join_use_nulls = 1", "copy.t_all"},
+		{"insert after its CTE", "WITH lost AS (" + unmatched + ") INSERT INTO copy.t_all (id, n) SELECT id + 20000, n FROM lost", "copy.t_all"},
 		{"insert of no rows", "INSERT INTO copy.t_all (id) SELECT id FROM users_all WHERE id IN (SELECT id + 9999 FROM orders_all)", "copy.t_all"},
 		{"create", "CREATE TABLE copy.made ENGINE = MergeTree ORDER BY id AS " + unmatched, "copy.made"},
 		{"create if not exists", "CREATE TABLE IF NOT EXISTS copy.made ENGINE = MergeTree ORDER BY id AS " + unmatched, "copy.made"},

@@ -63,3 +63,15 @@ func (s *scanner) insert(head insertHead) {
 		}
 	}
 }
+
+// insertAfterWith returns the index of INTO if the statement is WITH ... INSERT INTO, or else 0.
+func (s *scanner) insertAfterWith() int {
+	if s.key(0) != "WITH" {
+		return 0
+	}
+	into := s.findKey(extent{0, s.end}, "INTO")
+	if into == s.end || !s.isWord(into-1, "INSERT") || s.isWord(into+1, "OUTFILE") {
+		return 0
+	}
+	return into
+}

@@ -20,7 +20,14 @@ func Scan(text string) (*Statement, error) {
 	if strings.Contains(s.source(s.all()), OwnSettingPrefix) {
 		s.ownSettings = s.ownSettingEdits()
 	}
-	switch {
+	switch into := s.insertAfterWith(); {
+	case into > 0:
+		query := s.find(extent{into, s.end}, s.startsQuery)
+		if s.key(query) == "SELECT" {
+			with, head := text[:s.at(into-1).start], text[s.at(into-1).start:s.at(query).start]
+			return Scan(head + " " + with + text[s.at(query).start:])
+		}
+		s.Kind = KindInsert
 	case s.startsQuery(0):
 		s.query(KindSelect, 0)
 	case s.isWord(0, "INSERT"):

@@ -32,6 +32,8 @@ func TestScanParts(t *testing.T) {
 		{"INSERT INTO t FORMAT CSV SELECT,'", syntax.KindInsert, "", "CSV", ""},
 		{"INSERT INTO db.t (a) VALUES ((SELECT 1))", syntax.KindInsert, "", "Values", ""},
 		{"INSERT INTO t SETTINGS a = 1 WITH 1 AS x SELECT x", syntax.KindInsertSelect, "WITH 1 AS x SELECT x", "", " SETTINGS `a` = 1"},
+		{"WITH 1 AS x INSERT INTO t (a) SELECT x", syntax.KindInsertSelect, "WITH 1 AS x SELECT x", "", ""},
+		{"WITH 1 AS x INSERT INTO t (SELECT x)", syntax.KindInsert, "", "", ""},
 		{"CREATE TABLE t ENGINE = Log AS SELECT 1 COMMENT 'c'", syntax.KindCreateAsSelect, "SELECT 1", "", ""},
 		{"CREATE TABLE t ENGINE = Log EMPTY AS SELECT 1", syntax.KindDDL, "", "", ""},
 		{"CREATE VIEW v AS SELECT 1", syntax.KindDDL, "", "", ""},
