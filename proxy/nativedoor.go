@@ -117,6 +117,7 @@ func (d *nativeDoor) relay(q *query, sql string) error {
 		_, request.Parameters = q.given()
 	}
 	d.call.RawUploads = trustsClient(q.state.Config, q.client.user)
+	d.call.OnlyReads = q.statement.Kind == syntax.KindSelect
 
 	conn, err := d.linkTo(q.ctx, q.home)
 	if err != nil {

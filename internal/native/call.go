@@ -27,6 +27,8 @@ type Call struct {
 	// RawUploads lets blocks whose end cannot be found go to the node unread. A client
 	// could hide a second statement behind one, which the node would run unchecked.
 	RawUploads bool
+	// OnlyReads says that the client sends nothing in answer to the header.
+	OnlyReads bool
 
 	caller  *Caller
 	ctx     context.Context

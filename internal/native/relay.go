@@ -86,7 +86,7 @@ func (r *relay) finish(last Packet, err error) error {
 // download passes on the node's packets, and returns the last.
 func (r *relay) download(ctx context.Context) (Packet, error) {
 	client := r.caller.client
-	for first := true; ; {
+	for first, ending := true, false; ; {
 		p, err := r.node.Next()
 		switch {
 		case errors.Is(err, ErrOpaque) && r.rawUpload.Load():
@@ -115,7 +115,9 @@ func (r *relay) download(ctx context.Context) (Packet, error) {
 			r.stopWith(errOtherHeader)
 			return p, errOtherHeader
 		}
-		if err = client.SendRaw(p.Raw); err == nil && !r.node.Buffered() {
+		// Rows or progress soon follow a header, and the end follows the profile, so these share a write.
+		ending = ending || p.Kind == ProfilePacket && r.OnlyReads
+		if err = client.SendRaw(p.Raw); err == nil && !r.node.Buffered() && !ending && (!isHeader || !r.OnlyReads) {
 			err = client.Flush()
 		}
 		if err != nil {
