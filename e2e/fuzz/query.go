@@ -193,7 +193,8 @@ func (g *generator) selection(classes []class, outermost bool) relation {
 		order = g.order(terms, result.columns)
 	}
 	distinct := nothing
-	if g.chance(12) {
+	// A node ends DISTINCT with the block that reaches the limit, and loses the ties after it.
+	if g.chance(12) && !strings.HasSuffix(order.String(), "WITH TIES") {
 		distinct = form("DISTINCT ").optional()
 	}
 	result.sql = form("SELECT ?? FROM ????", distinct, list(", ", items...), from, where, tail, order)

@@ -15,3 +15,9 @@ SELECT id + 1 AS next, count() FROM users_all WHERE id = 1 GROUP BY GROUPING SET
 -- name: condition-that-folds-to-true
 SELECT sum(b.id) FROM (SELECT * FROM refunds_all WHERE id = 1) AS a JOIN (SELECT id FROM users_all WHERE id = 2) AS b ON a.id >= b.id OR NOT (a.id = a.order_id AND a.id < 0)
 -- want: (2)
+-- name: semi-join-with-or
+SELECT count() FROM refunds_all AS r LEFT SEMI JOIN items_all AS i ON r.id = i.product_id OR r.order_id = i.order_id
+-- want: (294)
+-- name: ties-of-distinct-rows
+SELECT sum(number) FROM (SELECT DISTINCT 3 AS c, number FROM numbers(5) WHERE number IN (SELECT id FROM users_all) ORDER BY c LIMIT 2 WITH TIES) SETTINGS max_block_size = 1
+-- want: (10)
