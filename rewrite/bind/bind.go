@@ -88,6 +88,8 @@ type relation struct {
 
 // column is a name for a plan column, or for a constant, which must stay one for the functions that demand it.
 type column struct {
+	// key marks the columns that a subquery's DISTINCT or GROUP BY makes unique.
+	key  bool
 	name string
 	expr plan.Expr
 	// hidden columns are left out of *.

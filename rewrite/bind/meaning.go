@@ -13,7 +13,7 @@ type meaning struct {
 	ansi                                              bool
 	joinNulls, groupNulls, nullForEmpty, nullIn       bool
 	preferColumn, positional, starAlias, starComputed bool
-	final, hoistsArithmetic                           bool
+	final, hoistsArithmetic, countsUniq               bool
 	strictness, countDistinct, tableFilters           string
 	unionMode, intersectMode, exceptMode              string
 }
@@ -65,7 +65,7 @@ func IsOn(value string) bool {
 }
 
 func newMeaning(settings map[string]string, ansi bool) meaning {
-	m := meaning{positional: true, hoistsArithmetic: true, strictness: "ALL", countDistinct: "uniqExact", intersectMode: "ALL", exceptMode: "ALL"}
+	m := meaning{positional: true, hoistsArithmetic: true, countsUniq: true, strictness: "ALL", countDistinct: "uniqExact", intersectMode: "ALL", exceptMode: "ALL"}
 	for name, value := range settings {
 		if usual, ok := unplanned[name]; ok && IsOn(value) != usual {
 			plan.Refuse("the setting %s is changed", name)
@@ -85,7 +85,7 @@ func (m *meaning) set(name, value string) bool {
 		"join_use_nulls": &m.joinNulls, "group_by_use_nulls": &m.groupNulls, "aggregate_functions_null_for_empty": &m.nullForEmpty,
 		"transform_null_in": &m.nullIn, "prefer_column_name_to_alias": &m.preferColumn, "enable_positional_arguments": &m.positional,
 		"asterisk_include_alias_columns": &m.starAlias, "asterisk_include_materialized_columns": &m.starComputed, "final": &m.final,
-		"optimize_arithmetic_operations_in_aggregate_functions": &m.hoistsArithmetic,
+		"optimize_arithmetic_operations_in_aggregate_functions": &m.hoistsArithmetic, "optimize_uniq_to_count": &m.countsUniq,
 	}
 	words := map[string]*string{
 		"join_default_strictness": &m.strictness, "count_distinct_implementation": &m.countDistinct, "additional_table_filters": &m.tableFilters,

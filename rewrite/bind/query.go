@@ -154,7 +154,7 @@ func (s *scope) readCTE(c *cte) relation {
 	reader := s.env.Read(c.id, s.env.Shared(c.id).Plan.Columns())
 	own := plan.Renaming(reader.Source, reader.Cols)
 	return relation{reader, plan.Map(c.columns, func(c column) column {
-		return column{name: c.name, expr: plan.Substitute(c.expr, own)}
+		return column{name: c.name, expr: plan.Substitute(c.expr, own), key: c.key}
 	})}
 }
 

@@ -38,6 +38,8 @@ func (s *scope) selectQuery(sel *syntax.Select) relation {
 	s.grouped = sel.GroupBy != nil
 	p.bindLater(sel)
 	form, sets := p.groupKeys(sel.GroupBy)
+	p.uniqToCount(sel)
+	p.markKeys(sel, form, sets)
 
 	if hasAggregate(where) {
 		fail(exception.IllegalAggregation, "An aggregate function is found in %s", "WHERE")

@@ -132,7 +132,8 @@ func unwrapInjectiveInUniq(r *rewriter, _ *plan.Aggregate, call *plan.Call) plan
 	}
 	bare := plan.MapOperands(call, func(arg plan.Expr) plan.Expr {
 		// The server keeps toNullable and its like.
-		if f, ok := arg.(*plan.Call); ok && unwrapped(f) == arg && len(f.Args) == 1 && !plan.Constant(f) && plan.FactsOf(f.Name)&(plan.Injective|plan.Spelling) != 0 {
+		if f, ok := arg.(*plan.Call); ok && unwrapped(f) == arg && len(f.Args) == 1 && !plan.Constant(f) &&
+			(plan.FactsOf(f.Name)&(plan.Injective|plan.Spelling) != 0 || f.Name == "tuple") {
 			return f.Args[0]
 		}
 		return arg

@@ -55,7 +55,12 @@ func (b *block) sql(items []string) string {
 func (b *block) selecting(cols []plan.Col) string {
 	items := make([]string, len(cols))
 	for i, col := range cols {
-		items[i] = b.value(col) + " AS " + columnName(i)
+		value := b.value(col)
+		// A node may read a lone uniq as count(). The binder has done that where it applies.
+		if len(cols) == 1 && strings.HasPrefix(value, "uniq") && strings.HasPrefix(b.from, "(") {
+			value = "identity(" + value + ")"
+		}
+		items[i] = value + " AS " + columnName(i)
 	}
 	return b.sql(items)
 }

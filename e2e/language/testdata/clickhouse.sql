@@ -213,3 +213,9 @@ SELECT id, 'a', 7 AS c FROM users_all WHERE id < 2 ORDER BY id WITH FILL TO 4 IN
 SELECT toYear(signup), age % 3, count() FROM users_all GROUP BY 1, 2 WITH TOTALS
 -- name: correlated/type-of-a-dead-branch
 SELECT if(1 = 2, (SELECT max(r.id) FROM refunds_all AS r WHERE EXISTS (SELECT 1 FROM users_all AS u WHERE u.id = r.order_id)), id) AS c FROM products_all
+-- name: operator/lone-uniq-of-distinct-rows
+SELECT uniqHLL12(id) FROM (SELECT DISTINCT id FROM orders_all)
+-- name: operator/lone-uniq-counts-a-null-key
+WITH ages AS (SELECT age, count() AS n FROM users_all GROUP BY age) SELECT uniqExact(age) FROM ages WHERE n > 1
+-- name: operator/uniq-within-an-expression-does-not
+SELECT (SELECT uniqExact(age) + 0 FROM (SELECT age FROM users_all GROUP BY age HAVING count() > 1 ORDER BY age NULLS FIRST LIMIT 9)) FROM refunds_all
