@@ -42,7 +42,26 @@ func (p *printer) join(n *plan.Join) *block {
 	case n.Is(plan.Semi, plan.Anti):
 		words = string(n.Kind) + " LEFT"
 	}
-	on := strings.Join(plan.Map(plan.Map(n.On, p.env.AsJoinCondition), p.in(left).Expr), " AND ")
-	left.from += " " + words + " JOIN " + right.from + " ON " + cmp.Or(on, "1")
+	on := plan.Map(n.On, func(cond plan.Expr) string {
+		return p.in(left).Expr(p.nullAsFalse(n, p.env.AsJoinCondition(cond), left.constants))
+	})
+	left.from += " " + words + " JOIN " + right.from + " ON " + cmp.Or(strings.Join(on, " AND "), "1")
 	return left
+}
+
+// nullAsFalse guards a term that may fold to NULL, which a node drops from ON as if it were true.
+// Keys and ASOF's inequality must stay bare for the node to find them.
+func (p *printer) nullAsFalse(n *plan.Join, cond plan.Expr, constants plan.ColSet) plan.Expr {
+	if _, ok := plan.IsCall(cond, "and", "or"); ok {
+		return plan.MapOperands(cond, func(term plan.Expr) plan.Expr { return p.nullAsFalse(n, term, constants) })
+	}
+	mayFold := plan.Contains(cond, func(e plan.Expr) bool {
+		_, literal := e.(*plan.Const)
+		return !literal && plan.Reads(e).Within(constants)
+	})
+	isKey := (&plan.Join{Left: n.Left, Right: n.Right, On: []plan.Expr{cond}}).Hashable()
+	if !mayFold || isKey || n.Strictness == "ASOF" || !p.env.Type(cond).IsNullable() {
+		return cond
+	}
+	return plan.Fn("ifNull", cond, plan.False)
 }

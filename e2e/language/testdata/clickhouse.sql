@@ -219,3 +219,11 @@ SELECT uniqHLL12(id) FROM (SELECT DISTINCT id FROM orders_all)
 WITH ages AS (SELECT age, count() AS n FROM users_all GROUP BY age) SELECT uniqExact(age) FROM ages WHERE n > 1
 -- name: operator/uniq-within-an-expression-does-not
 SELECT (SELECT uniqExact(age) + 0 FROM (SELECT age FROM users_all GROUP BY age HAVING count() > 1 ORDER BY age NULLS FIRST LIMIT 9)) FROM refunds_all
+-- name: subquery/null-scalar-beside-a-join-key
+SELECT count() FROM orders_all AS o JOIN users_all AS u ON u.id = o.user_id WHERE o.id + u.id > (SELECT max(nullIf(id, id)) FROM refunds_all)
+-- name: operator/null-constant-beside-a-join-key
+SELECT count() FROM orders_all AS o JOIN users_all AS u ON u.id = o.user_id WHERE NOT (o.id + u.id > toUInt8OrNull('x'))
+-- name: operator/null-constant-column-beside-a-join-key
+SELECT count() FROM orders_all AS o JOIN (SELECT id, toUInt8OrNull('x') AS n FROM users_all) AS u ON u.id = o.user_id WHERE o.id + u.id != u.n
+-- name: subquery/null-constant-in-a-correlation
+SELECT count() FROM users_all AS u WHERE EXISTS (SELECT 1 FROM orders_all AS o WHERE o.user_id = u.id AND o.id + u.id > toUInt8OrNull('x'))

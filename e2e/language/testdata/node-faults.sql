@@ -9,12 +9,18 @@ SELECT count() FROM (SELECT nullIf(id, 0) AS x FROM users_all WHERE id = 0) WHER
 -- name: correlated-term-that-is-always-false
 SELECT id, (SELECT max(r.id) FROM refunds_all AS r WHERE r.id = u.id AND 1 = 2) FROM users_all AS u WHERE id = 1
 -- want: (1,NULL)
+-- name: correlated-branch-that-is-always-true
+SELECT id, (SELECT max(r.id) FROM (SELECT id FROM refunds_all WHERE id > 1e12) AS r WHERE r.id = u.id OR 1 = 1) FROM users_all AS u WHERE id = 1
+-- want: (1,NULL)
 -- name: key-that-follows-from-another
 SELECT id + 1 AS next, count() FROM users_all WHERE id = 1 GROUP BY GROUPING SETS ((id, id + 1), (id)) ORDER BY next
 -- want: (0,1),(2,1)
 -- name: condition-that-folds-to-true
 SELECT sum(b.id) FROM (SELECT * FROM refunds_all WHERE id = 1) AS a JOIN (SELECT id FROM users_all WHERE id = 2) AS b ON a.id >= b.id OR NOT (a.id = a.order_id AND a.id < 0)
 -- want: (2)
+-- name: term-of-on-that-folds-to-null
+SELECT count() FROM orders_all AS o JOIN users_all AS u ON u.id = o.user_id AND o.id + u.id > toUInt8OrNull('x')
+-- want: (0)
 -- name: semi-join-with-or
 SELECT count() FROM refunds_all AS r LEFT SEMI JOIN items_all AS i ON r.id = i.product_id OR r.order_id = i.order_id
 -- want: (294)
