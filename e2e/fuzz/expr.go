@@ -160,11 +160,15 @@ func (g *generator) correlation(outer, inner scope) *fragment {
 	if g.chance(30) {
 		terms = append(terms, form("?"+g.comparison()+"?", g.column(c, inner), other).optional())
 	}
-	if g.chance(40) {
-		// If a term is always false a node drops the correlation, and no rows then give a default in place of NULL.
-		terms = append(terms, form("(? OR ? = 3)", g.predicate(inner, 1), g.key(inner)).optional())
+	// If a constant term decides the condition, a node drops the correlation, and no rows then give a default in place of NULL.
+	conjunction, neverDecisive := g.chance(75), "(? AND ? != 3)"
+	if conjunction {
+		neverDecisive = "(? OR ? = 3)"
 	}
-	if g.chance(75) {
+	if g.chance(40) {
+		terms = append(terms, form(neverDecisive, g.predicate(inner, 1), g.key(inner)).optional())
+	}
+	if conjunction {
 		return list(" AND ", terms...)
 	}
 	// A node finds no row for an outer NULL, even where another branch holds.

@@ -88,8 +88,6 @@ type relation struct {
 
 // column is a name for a plan column, or for a constant, which must stay one for the functions that demand it.
 type column struct {
-	// key marks the columns that a subquery's DISTINCT or GROUP BY makes unique.
-	key  bool
 	name string
 	expr plan.Expr
 	// hidden columns are left out of *.
@@ -98,6 +96,8 @@ type column struct {
 	read *stage.Read
 	// whole is the column that a subcolumn is part of.
 	whole *column
+	// key marks the columns that a subquery's DISTINCT or GROUP BY makes unique.
+	key bool
 }
 
 func (r relation) exprs() []plan.Expr {
