@@ -156,10 +156,7 @@ func (p *pipeline) keyColumns(agg *plan.Aggregate, keys []plan.Expr) []plan.Col 
 		if hasAggregate(key) {
 			fail(exception.IllegalAggregation, "An aggregate function is found in %s", "GROUP BY")
 		}
-		if key = p.finish(key); plan.Constant(key) {
-			return plan.Fn("materialize", key)
-		}
-		return key
+		return materialized(p.finish(key))
 	})
 	if agg.Grouping == plan.Plain {
 		return p.columns(values)
