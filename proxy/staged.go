@@ -10,6 +10,7 @@ import (
 
 	"shardwise/internal/config"
 	"shardwise/internal/exception"
+	"shardwise/internal/native"
 	"shardwise/proxy/access"
 	"shardwise/proxy/activity"
 	"shardwise/rewrite"
@@ -123,7 +124,7 @@ func (s *staging) prepare() (err error) {
 	effective[dialectSetting] = s.dialect()
 	delete(effective, cacheSetting)
 	s.request = rewrite.Request{
-		Statement: statement, Server: homeServer{s}, Database: database,
+		Statement: statement, Server: homeServer{s}, HasRows: s.hasRows, Database: database,
 		Identity: fmt.Sprintf("%d %q %q", s.backend.id, s.account.User, s.account.Roles),
 		Settings: effective, Changeable: s.profile.Changeable, Parameters: parameters, Temporary: s.temporaryTables(), Fence: s.fence,
 	}
@@ -225,6 +226,20 @@ func (s *staging) execute(plan *stage.Plan) error {
 		plan = s.reshape(plan)
 	}
 	return s.runPlan(plan, func(run *shardexec.Run) error { return s.door.deliver(s.query, run) })
+}
+
+// hasRows runs a plan whose answer the planner needs.
+func (s *staging) hasRows(plan *stage.Plan) (found bool, err error) {
+	if err := s.checkReads(plan); err != nil {
+		return false, err
+	}
+	err = s.runPlan(plan, func(run *shardexec.Run) error {
+		return run.Finish(func(packet native.Packet) error {
+			found = found || packet.Kind == native.Data && packet.Block.Rows > 0
+			return nil
+		})
+	})
+	return found, err
 }
 
 // runPlan starts a run, has use drive it, and closes it.

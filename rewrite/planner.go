@@ -29,13 +29,14 @@ func NewPlanner(capacity int) *Planner { return &Planner{newCache(capacity)} }
 type job struct {
 	*Request
 	settings
-	ctx context.Context
+	planner *Planner
+	ctx     context.Context
 	// columns is the server's header for the query, once it is known. It stays nil if the server cannot tell.
 	columns   []catalog.Column
 	described bool
 	// unrouted is set once a literal's shard could not be found.
 	unrouted bool
-	// fleeting is set if the plan rests on a table whose changes the catalog does not see.
+	// fleeting is set if the plan rests on rows, or on a table, whose changes the catalog does not see.
 	fleeting bool
 	// typedByParameter is set if a parameter's value may have gone into a name or a type.
 	typedByParameter bool
@@ -47,11 +48,11 @@ func (p *Planner) Plan(ctx context.Context, request *Request) (*stage.Plan, erro
 	if err != nil {
 		return nil, err
 	}
-	j := &job{Request: request, settings: settings, ctx: ctx}
+	j := &job{Request: request, settings: settings, planner: p, ctx: ctx}
 	if reason := j.passesThrough(); reason != "" {
 		return &stage.Plan{Route: stage.PassThrough, Reason: reason}, nil
 	}
-	result, err := p.planned(j)
+	result, err := j.planned()
 	if reason, fenceable := j.fenceable(err); fenceable {
 		result, err = j.fenced(reason)
 	}
@@ -86,7 +87,7 @@ func (j *job) passesThrough() string {
 }
 
 // planned returns the plan for the query's shape, with this statement's literals.
-func (p *Planner) planned(j *job) (*stage.Plan, error) {
+func (j *job) planned() (*stage.Plan, error) {
 	if j.Fence != "" {
 		return nil, &plan.Unsupported{Reason: j.Fence}
 	}
@@ -99,20 +100,20 @@ func (p *Planner) planned(j *job) (*stage.Plan, error) {
 		return nil, err
 	}
 	key := j.cacheKey(shape)
-	found := p.cache.find(key, shape.Literals, j.Parameters)
+	found := j.planner.cache.find(key, shape.Literals, j.Parameters)
 	if found == nil {
 		if found, err = j.compile(shape); err != nil {
 			return nil, err
 		}
 		if !j.fleeting {
-			p.cache.keep(key, found)
+			j.planner.cache.keep(key, found)
 		}
 	}
 	if filled, routed := found.template.Fill(shape.Literals, time.Now()); routed {
 		return filled, nil
 	}
 	j.unrouted = true
-	return p.planned(j)
+	return j.planned()
 }
 
 // fenceable reports whether an error is the planner's own, and not the user's or the network's.
@@ -141,6 +142,9 @@ func (j *job) describe() error {
 		return nil
 	}
 	query, err := j.query()
+	if value, set := j.values["execute_exists_as_scalar_subquery"]; !set || bind.IsOn(value) {
+		query.HasRows = j.hasRows
+	}
 	if err == nil {
 		j.columns, err = header.Of(j.ctx, query)
 	}

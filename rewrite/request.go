@@ -2,6 +2,7 @@ package rewrite
 
 import (
 	"shardwise/rewrite/catalog"
+	"shardwise/rewrite/stage"
 	"shardwise/rewrite/syntax"
 )
 
@@ -10,6 +11,8 @@ type Request struct {
 	Statement *syntax.Statement
 	Catalog   *catalog.Catalog
 	Server    catalog.Server
+	// HasRows runs a plan. A node names a column after the value of an EXISTS in it, so that is run first.
+	HasRows func(*stage.Plan) (bool, error)
 	// Identity tells apart clients who may see different things: the cluster, user and roles.
 	Identity string
 	Database string

@@ -70,6 +70,7 @@ func TestLanguage(t *testing.T) {
 	t.Run("faults", func(t *testing.T) { testNodeFaults(t, env) })
 	t.Run("floats", func(t *testing.T) { testFloatOrder(t, env) })
 	t.Run("sample", func(t *testing.T) { testSample(t, env) })
+	t.Run("renamed", func(t *testing.T) { testNameFollowsRows(t, env) })
 	t.Run("errors", func(t *testing.T) { testErrors(t, env) })
 	t.Run("gaps", func(t *testing.T) { testParserGaps(t, env) })
 	t.Run("ansi", func(t *testing.T) { testStandardSQL(t, env) })
@@ -84,6 +85,19 @@ func testSample(t *testing.T, env *e2e.Env) {
 		{Name: "share", SQL: "SELECT count(), sum(id) FROM polls.votes SAMPLE 1 / 4 OFFSET 1 / 2"},
 		{Name: "rows", SQL: "SELECT round(count(), -3) FROM polls.votes SAMPLE 3000"},
 	}, nil)
+}
+
+func testNameFollowsRows(t *testing.T, env *e2e.Env) {
+	load(t, env, "mail", testcluster.Table{Name: "inbox", Columns: "id UInt64", Rows: "SELECT 1 AS id", ShardingKey: "id"})
+	const sql = "SELECT EXISTS (SELECT 1 FROM mail.inbox WHERE id = 2) FORMAT CSVWithNames"
+	for _, want := range []string{"\"0\"\n0\n", "\"1\"\n1\n"} {
+		if got, err := env.Query(t.Context(), sql, nil); err != nil || got.Body != want {
+			t.Errorf("got %q, %v; want %q", got.Body, err, want)
+		}
+		if err := env.Cluster.Members()[2].Exec(t.Context(), "INSERT INTO mail.inbox_local VALUES (2)"); err != nil {
+			t.Fatal(err)
+		}
+	}
 }
 
 // testNodeFaults has the queries on which one node is wrong. If it stops being so, the manual must change.

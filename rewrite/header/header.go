@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"regexp"
-	"slices"
 	"strings"
 
 	"shardwise/internal/exception"
@@ -23,6 +22,8 @@ type Query struct {
 	Database string
 	Catalog  *catalog.Catalog
 	Server   catalog.Server
+	// HasRows runs a query as one node would. If it is nil or refuses, the server runs the subqueries that columns are named after.
+	HasRows func(sql string) (bool, error)
 }
 
 // Unanalyzable says that the server could not describe a query that may well be right.
@@ -42,7 +43,7 @@ const (
 	doubleDistributed exception.Code = 288
 )
 
-// Of returns the columns that one node would give. It costs one DESCRIBE, or two for some
+// Of returns the columns that one node would give. It costs one DESCRIBE, or more for some
 // subqueries. A wrong query gives the server's *exception.Error about the user's own text.
 //
 // DESCRIBE view(q) runs no scalar subquery, so it goes first. But it refuses repeated names, and a
@@ -53,11 +54,14 @@ func Of(ctx context.Context, q Query) ([]catalog.Column, error) {
 	var guess []catalog.Column
 	for i, text := range spellings {
 		columns, err := q.describe(ctx, "view(", text)
-		if err == nil && !namedByValue(text, columns) {
-			return q.withLocalTypes(ctx, columns, spellings[i+1:]), nil
-		}
 		if err == nil {
-			guess = columns
+			guess = q.withTrueTypes(ctx, columns, spellings[i:])
+			if !namedByValue(text, columns) {
+				return guess, nil
+			}
+			if named, err := q.withValues(ctx, guess, "view(", text); exception.CodeOf(err) == 0 {
+				return named, err
+			}
 			break
 		}
 		if !errors.As(err, &refusals[i]) {
@@ -70,6 +74,11 @@ func Of(ctx context.Context, q Query) ([]catalog.Column, error) {
 	var refusal *exception.Error
 	for i, text := range spellings {
 		columns, err := q.describe(ctx, "(", text)
+		if err == nil && guess == nil && syntax.FindExists(text).AnySelected() {
+			if named, err := q.withValues(ctx, columns, "(", text); exception.CodeOf(err) == 0 {
+				return named, err
+			}
+		}
 		if err == nil || !errors.As(err, &refusal) {
 			return columns, err
 		}
@@ -85,16 +94,23 @@ func Of(ctx context.Context, q Query) ([]catalog.Column, error) {
 
 var subqueryInBranch = regexp.MustCompile(`(?is)\b(?:if|multiIf|CASE)\b.*\(\s*(?:SELECT|WITH)\b`)
 
-// withLocalTypes mends the type of a choice whose constant condition rules out a subquery. If the
-// server cannot analyse that subquery over Distributed tables, it drops the branch and its type without a word.
-func (q Query) withLocalTypes(ctx context.Context, columns []catalog.Column, local []string) []catalog.Column {
-	if len(local) == 0 || !subqueryInBranch.MatchString(q.Text) {
-		return columns
-	}
-	if typed, err := q.describe(ctx, "view(", local[0]); err == nil && len(typed) == len(columns) {
-		for i := range columns {
-			columns[i].Type = typed[i].Type
+// withTrueTypes mends the types that the first of the spellings was given, where those of view(q) may not be a node's.
+func (q Query) withTrueTypes(ctx context.Context, columns []catalog.Column, spellings []string) []catalog.Column {
+	retype := func(text string) {
+		if typed, err := q.describe(ctx, "view(", text); err == nil && len(typed) == len(columns) {
+			for i := range columns {
+				columns[i].Type = typed[i].Type
+			}
 		}
+	}
+	// Where a constant condition rules out a subquery that the server cannot analyse over
+	// Distributed tables, it drops the branch and its type without a word.
+	local := spellings[len(spellings)-1]
+	if len(spellings) > 1 && subqueryInBranch.MatchString(q.Text) {
+		retype(local)
+	}
+	if text, matters := asConstants(local); matters {
+		retype(text)
 	}
 	return columns
 }
@@ -119,12 +135,6 @@ func (q Query) spellings() []string {
 
 func (q Query) describe(ctx context.Context, opening, text string) ([]catalog.Column, error) {
 	return q.Server.Describe(ctx, opening+text+"\n)"+syntax.SettingsClause(q.Settings))
-}
-
-// namedByValue reports whether a name may rest on an EXISTS, which the server names after its value.
-func namedByValue(text string, columns []catalog.Column) bool {
-	return slices.ContainsFunc(columns, func(c catalog.Column) bool { return strings.Contains(c.Name, "_subquery_") }) &&
-		strings.Contains(strings.ToLower(text), "exists")
 }
 
 // blamesCluster reports whether a refusal might not be made over local tables.

@@ -43,6 +43,10 @@ func (b *block) clause(key string) (extent, bool) {
 	return extent{}, false
 }
 
+func (b *block) holds(i int) bool {
+	return extent{b.clauses[0].start, b.clauses[len(b.clauses)-1].end}.holds(i)
+}
+
 // reference is a place where a table may be named.
 type reference struct {
 	name  tableName

@@ -148,6 +148,13 @@ func FuzzScan(f *testing.F) {
 			t.Fatalf("the text becomes %q", statement.Forwardable())
 		}
 		statement.Tables("db", nil)
+		tests := syntax.FindExists(sql)
+		if kept := tests.Respell("EXISTS", func(int) string { return "" }); len(kept) != len(sql) || tests.AnySelected() && !strings.Contains(strings.ToUpper(sql), "EXISTS") {
+			t.Fatalf("the text becomes %q", kept)
+		}
+		for n := range tests.Count() {
+			tests.Alone(n)
+		}
 		_, _ = syntax.NewShape(sql, nil)
 		syntax.BindArguments(sql, map[string]string{"x": "1"})
 		_, _ = syntax.ReplaceTables(sql, "db", func(syntax.Reference) (syntax.Replacement, error) {

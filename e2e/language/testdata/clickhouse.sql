@@ -227,3 +227,17 @@ SELECT count() FROM orders_all AS o JOIN users_all AS u ON u.id = o.user_id WHER
 SELECT count() FROM orders_all AS o JOIN (SELECT id, toUInt8OrNull('x') AS n FROM users_all) AS u ON u.id = o.user_id WHERE o.id + u.id != u.n
 -- name: subquery/null-constant-in-a-correlation
 SELECT count() FROM users_all AS u WHERE EXISTS (SELECT 1 FROM orders_all AS o WHERE o.user_id = u.id AND o.id + u.id > toUInt8OrNull('x'))
+-- name: named-after-exists/on-any-shard
+SELECT if(EXISTS (SELECT 1 FROM users_all AS a WHERE a.id = 1 AND a.id = (SELECT min(b.id) FROM users_all AS b WHERE b.id = a.id)), id, 10), if(EXISTS (SELECT 1 FROM users_all AS a WHERE a.id = 2 AND a.id = (SELECT min(b.id) FROM users_all AS b WHERE b.id = a.id)), id, 20), if(EXISTS (SELECT 1 FROM users_all AS a WHERE a.id = 3 AND a.id = (SELECT min(b.id) FROM users_all AS b WHERE b.id = a.id)), id, 30), CASE WHEN NOT EXISTS (SELECT 1 FROM users_all AS a WHERE a.id = 5000 AND a.id = (SELECT min(b.id) FROM users_all AS b WHERE b.id = a.id)) THEN id END, id + (SELECT max(id) FROM refunds_all) FROM products_all
+-- name: named-after-exists/with-a-cte-and-an-alias
+WITH chosen AS (SELECT id FROM users_all WHERE id < 4) SELECT * FROM (WITH 2 AS two SELECT two + 1 AS three, id + EXISTS (SELECT 1 FROM users_all AS a WHERE a.id = three AND a.id = (SELECT min(b.id) FROM users_all AS b WHERE b.id = a.id)), id - EXISTS (SELECT 1 FROM users_all AS a WHERE a.id = two AND a.id = (SELECT min(b.id) FROM users_all AS b WHERE b.id = a.id)), id * EXISTS (SELECT 1 FROM chosen WHERE id > two) FROM products_all)
+-- name: named-after-exists/beside-a-correlated-one
+SELECT id + EXISTS (SELECT 1 FROM users_all AS a WHERE a.id = 2 AND a.id = (SELECT min(b.id) FROM users_all AS b WHERE b.id = a.id)), EXISTS (SELECT 1 FROM refunds_all AS r WHERE r.order_id = p.id), id - EXISTS (SELECT 1 FROM numbers(0)), 1 IN (SELECT id FROM users_all) FROM products_all AS p
+-- name: named-after-exists/beside-repeated-names
+SELECT id, id, id + EXISTS (SELECT 1 FROM users_all AS a WHERE a.id = 1 AND a.id = (SELECT min(b.id) FROM users_all AS b WHERE b.id = a.id)), id - EXISTS (SELECT 1 FROM users_all AS a WHERE a.id = 2 AND a.id = (SELECT min(b.id) FROM users_all AS b WHERE b.id = a.id)), id * EXISTS (SELECT 1 FROM users_all AS a WHERE a.id = 3 AND a.id = (SELECT min(b.id) FROM users_all AS b WHERE b.id = a.id)) FROM products_all
+-- name: named-after-exists/under-settings-for-the-result
+SELECT id + EXISTS (SELECT 1 FROM users_all AS a WHERE a.id = 2 AND a.id = (SELECT min(b.id) FROM users_all AS b WHERE b.id = a.id)) FROM products_all ORDER BY id SETTINGS offset = 3, limit = 2
+-- name: named-after-exists/not-where-the-setting-is-off
+SELECT id + EXISTS (SELECT 1 FROM users_all WHERE id = 2) FROM products_all SETTINGS execute_exists_as_scalar_subquery = 0
+-- name: exists-is-a-constant-beside-low-cardinality
+SELECT concat(toLowCardinality(name), toString(EXISTS (SELECT 1 FROM users_all WHERE id = 3))) AS c FROM users_all
