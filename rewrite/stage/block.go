@@ -36,6 +36,8 @@ type block struct {
 	joined bool
 	// totals blocks would count other rows if a later filter became their HAVING.
 	totals bool
+	// keysOnly blocks group their rows, and have no aggregate.
+	keysOnly bool
 
 	prewhere, groupBy, orderBy, limits string
 	where, having                      []string

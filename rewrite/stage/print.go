@@ -244,7 +244,7 @@ func (p *printer) aggregate(n *plan.Aggregate) *block {
 	for _, agg := range n.Aggs {
 		values[agg.Col] = p.in(b).Expr(p.shielded(b, n, agg.Expr))
 	}
-	b.values, b.computed, b.phase, b.totals = values, true, groupPhase, n.Totals
+	b.values, b.computed, b.phase, b.totals, b.keysOnly = values, true, groupPhase, n.Totals, len(n.Aggs) == 0
 	if n.Having != nil {
 		b.having = []string{p.in(b).Expr(n.Having)}
 	}
@@ -262,6 +262,10 @@ func (p *printer) shielded(b *block, n *plan.Aggregate, agg plan.Expr) plan.Expr
 
 func (p *printer) window(n *plan.Window) *block {
 	b := p.before(windowPhase, n.Input)
+	// Under a LIMIT a node stops such a GROUP BY early, though the window needs every group.
+	if b.keysOnly {
+		b = p.nest(b, n.Input.Columns())
+	}
 	order := p.in(b)
 	order.Column = b.key
 	for _, f := range n.Funcs {

@@ -241,3 +241,7 @@ SELECT id + EXISTS (SELECT 1 FROM users_all AS a WHERE a.id = 2 AND a.id = (SELE
 SELECT id + EXISTS (SELECT 1 FROM users_all WHERE id = 2) FROM products_all SETTINGS execute_exists_as_scalar_subquery = 0
 -- name: exists-is-a-constant-beside-low-cardinality
 SELECT concat(toLowCardinality(name), toString(EXISTS (SELECT 1 FROM users_all WHERE id = 3))) AS c FROM users_all
+-- name: limit-on-a-window-over-distinct-rows
+SELECT count() OVER () FROM (SELECT DISTINCT user_id FROM orders_all) LIMIT 1
+-- name: limit-setting-on-a-window-over-groups
+SELECT uniq(k) OVER () FROM (SELECT user_id AS k FROM orders_all GROUP BY k) SETTINGS limit = 1

@@ -12,6 +12,9 @@ SELECT id, (SELECT max(r.id) FROM refunds_all AS r WHERE r.id = u.id AND 1 = 2) 
 -- name: correlated-branch-that-is-always-true
 SELECT id, (SELECT max(r.id) FROM (SELECT id FROM refunds_all WHERE id > 1e12) AS r WHERE r.id = u.id OR 1 = 1) FROM users_all AS u WHERE id = 1
 -- want: (1,NULL)
+-- name: correlated-term-that-a-constant-column-decides
+SELECT id, (SELECT uniqExact(r.c) FROM (SELECT 2 AS c FROM refunds_all) AS r WHERE r.c = u.id AND r.c = 3) FROM users_all AS u WHERE id = 1
+-- want: (1,NULL)
 -- name: key-that-follows-from-another
 SELECT id + 1 AS next, count() FROM users_all WHERE id = 1 GROUP BY GROUPING SETS ((id, id + 1), (id)) ORDER BY next
 -- want: (0,1),(2,1)
@@ -27,3 +30,6 @@ SELECT count() FROM refunds_all AS r LEFT SEMI JOIN items_all AS i ON r.id = i.p
 -- name: ties-of-distinct-rows
 SELECT sum(number) FROM (SELECT DISTINCT 3 AS c, number FROM numbers(5) WHERE number IN (SELECT id FROM users_all) ORDER BY c LIMIT 2 WITH TIES) SETTINGS max_block_size = 1
 -- want: (10)
+-- name: limit-on-a-window-over-groups
+SELECT count() OVER () FROM numbers(1000) WHERE number IN (SELECT id FROM users_all) GROUP BY number LIMIT 1 SETTINGS max_block_size = 100
+-- want: (1000)
