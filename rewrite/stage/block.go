@@ -36,8 +36,10 @@ type block struct {
 	joined bool
 	// totals blocks would count other rows if a later filter became their HAVING.
 	totals bool
-	// keysOnly blocks group their rows, and have no aggregate.
-	keysOnly bool
+	// keysOnly blocks group their rows, and have no aggregate. windowed ones have a window function.
+	keysOnly, windowed bool
+	// generates is true if from has a source that may make its rows as they are read, as numbers does.
+	generates bool
 
 	prewhere, groupBy, orderBy, limits string
 	where, having                      []string
@@ -65,6 +67,12 @@ func (b *block) selecting(cols []plan.Col) string {
 		items[i] = value + " AS " + columnName(i)
 	}
 	return b.sql(items)
+}
+
+// limitsTooEarly reports whether a node would apply a LIMIT of this block to rows that the block has yet to work on.
+// It does so to the rows that are made for a join, and to the groups that a window reads.
+func (b *block) limitsTooEarly() bool {
+	return b.orderBy == "" && (b.generates && b.joined && b.groupBy == "" || b.keysOnly && b.windowed)
 }
 
 func (b *block) value(col plan.Col) string {

@@ -68,7 +68,12 @@ func SQL(env *plan.Env, root plan.Node, result Result) string {
 }
 
 func (p *printer) result(root plan.Node, result Result) string {
-	return p.named(p.block(root), result.Values, plan.Map(result.Header, func(c catalog.Column) string { return c.Name }))
+	b := p.block(root)
+	// The setting limit becomes the outermost SELECT's LIMIT.
+	if b.limitsTooEarly() {
+		b = p.nest(b, root.Columns())
+	}
+	return p.named(b, result.Values, plan.Map(result.Header, func(c catalog.Column) string { return c.Name }))
 }
 
 func (c *cutter) add(s *Stage) *Stage {

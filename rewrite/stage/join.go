@@ -29,7 +29,7 @@ func (p *printer) join(n *plan.Join) *block {
 		right = p.nest(right, n.Right.Columns())
 	}
 	maps.Copy(left.values, right.values)
-	left.joined, left.constants = true, left.constants.Union(right.constants)
+	left.joined, left.generates, left.constants = true, left.generates || right.generates, left.constants.Union(right.constants)
 
 	words := cmp.Or(n.Strictness, "ALL") + " " + string(n.Kind)
 	switch {

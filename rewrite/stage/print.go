@@ -126,6 +126,7 @@ func (p *printer) scan(n *plan.Scan) *block {
 	p.scans = append(p.scans, n)
 	alias := p.alias("_t")
 	b := &block{from: n.From + " AS " + alias, values: map[plan.Col]string{}}
+	b.generates = n.Table == nil || !strings.HasSuffix(n.Table.Engine, "MergeTree")
 	for i, col := range n.Cols {
 		b.values[col] = alias + "." + syntax.QuoteIdent(n.Names[i])
 	}
@@ -262,17 +263,13 @@ func (p *printer) shielded(b *block, n *plan.Aggregate, agg plan.Expr) plan.Expr
 
 func (p *printer) window(n *plan.Window) *block {
 	b := p.before(windowPhase, n.Input)
-	// Under a LIMIT a node stops such a GROUP BY early, though the window needs every group.
-	if b.keysOnly {
-		b = p.nest(b, n.Input.Columns())
-	}
 	order := p.in(b)
 	order.Column = b.key
 	for _, f := range n.Funcs {
 		over := clause("PARTITION BY ", b.keys(n.PartitionBy)) + clause(" ORDER BY ", order.Order(f.OrderBy)) + clause(" ", f.Frame)
 		b.values[f.Col] = p.in(b).Expr(f.Call) + " OVER (" + strings.TrimSpace(over) + ")"
 	}
-	b.computed, b.phase = true, windowPhase
+	b.computed, b.windowed, b.phase = true, true, windowPhase
 	return b
 }
 
@@ -308,6 +305,9 @@ func (p *printer) limit(n *plan.Limit) *block {
 		own = limitByPhase
 	}
 	b := p.before(own, n.Input)
+	if b.limitsTooEarly() {
+		b = p.nest(b, n.Input.Columns())
+	}
 	if n.WithTies && b.orderBy == "" {
 		plan.Refuse("WITH TIES is apart from its ORDER BY")
 	}

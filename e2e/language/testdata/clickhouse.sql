@@ -245,3 +245,9 @@ SELECT concat(toLowCardinality(name), toString(EXISTS (SELECT 1 FROM users_all W
 SELECT count() OVER () FROM (SELECT DISTINCT user_id FROM orders_all) LIMIT 1
 -- name: limit-setting-on-a-window-over-groups
 SELECT uniq(k) OVER () FROM (SELECT user_id AS k FROM orders_all GROUP BY k) SETTINGS limit = 1
+-- name: limit-on-a-join-to-generated-rows
+SELECT n.k FROM (SELECT number AS k FROM numbers(50)) AS n JOIN (SELECT max(id) % 50 AS k FROM users_all) AS u ON u.k = n.k LIMIT 1
+-- name: limit-setting-on-a-join-to-generated-rows
+SELECT n.k FROM (SELECT max(id) % 50 AS k FROM users_all) AS u JOIN (SELECT number AS k FROM numbers(50)) AS n ON u.k = n.k SETTINGS limit = 1
+-- name: exists-over-a-join-to-generated-rows
+SELECT count() FROM products_all WHERE EXISTS (SELECT 1 FROM (SELECT number AS k FROM numbers(50)) AS n JOIN users_all AS u ON u.id = n.k + 1 AND u.id > 40)

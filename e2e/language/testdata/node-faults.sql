@@ -33,3 +33,6 @@ SELECT sum(number) FROM (SELECT DISTINCT 3 AS c, number FROM numbers(5) WHERE nu
 -- name: limit-on-a-window-over-groups
 SELECT count() OVER () FROM numbers(1000) WHERE number IN (SELECT id FROM users_all) GROUP BY number LIMIT 1 SETTINGS max_block_size = 100
 -- want: (1000)
+-- name: limit-on-a-join-to-numbers
+SELECT number FROM numbers(50) AS n JOIN (SELECT max(id) % 50 AS k FROM users_all) AS u ON u.k = n.number LIMIT 1
+-- want: (49)
