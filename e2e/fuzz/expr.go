@@ -161,9 +161,10 @@ func (g *generator) correlation(outer, inner scope) *fragment {
 		terms = append(terms, form("?"+g.comparison()+"?", g.column(c, inner), other).optional())
 	}
 	// If a constant term decides the condition, a node drops the correlation, and no rows then give a default in place of NULL.
-	conjunction, neverDecisive := g.chance(75), "(? AND ? != 3)"
+	// A derived table's column may be a constant too.
+	conjunction, neverDecisive := g.chance(75), "(? AND materialize(?) != 3)"
 	if conjunction {
-		neverDecisive = "(? OR ? = 3)"
+		neverDecisive = "(? OR materialize(?) = 3)"
 	}
 	if g.chance(40) {
 		terms = append(terms, form(neverDecisive, g.predicate(inner, 1), g.key(inner)).optional())

@@ -1,7 +1,7 @@
 // Package fuzz makes random tables and queries, and compares the proxy's answers with one node's.
 //
-// Every query has just one right answer: a LIMIT follows a total order, floats add up exactly,
-// and a join that picks any match shows only what all matches share.
+// Every query has just one right answer: a LIMIT follows a total order, floats add up exactly, and a join that picks
+// any match shows only what all matches share. Only the outermost LIMIT may lack an order, and is judged by all the rows.
 package fuzz
 
 import "strings"

@@ -12,11 +12,17 @@ func (g *generator) table() (*fragment, scope) {
 	case n < 22 && len(g.ctes) > 0:
 		cte := pick(g.dice, g.ctes...)
 		name, columns = cte.sql, cte.columns
+	case n == 37 && g.spend():
+		name, columns = form("(SELECT count() AS k FROM (SELECT * FROM (?) LIMIT "+pick(g.dice, "1", "3", "6")+"))", g.query(nil).sql), scope{{"k", integer}}
 	case n == 38:
 		name, columns = form(viewName), viewColumns
 	case n == 39:
 		name, columns = form("(SELECT toUInt8(number) AS k FROM numbers(5))"), scope{{"k", integer}}
 	}
+	return g.aliased(name, columns)
+}
+
+func (g *generator) aliased(name *fragment, columns scope) (*fragment, scope) {
 	alias := g.name("r")
 	qualified := make(scope, len(columns))
 	for i, c := range columns {
@@ -116,4 +122,23 @@ func (g *generator) where(s scope) *fragment {
 		return form(" WHERE ? = ?", g.key(s), g.literal(integer)).optional()
 	}
 	return form(" WHERE ?", g.predicate(s, 2)).optional()
+}
+
+// againstOwnGroup compares a table's rows with an aggregate of those that share their key, which a window can do in one reading.
+func (g *generator) againstOwnGroup() (from, where *fragment, s scope) {
+	name, key, c := form(pick(g.dice, "t1", "t2", "t3")), pick(g.dice, "k", "j", "s"), pick(g.dice, integer, decimal, float)
+	from, s = g.aliased(name, tableColumns)
+	again, inner := g.aliased(name, tableColumns)
+	at := slices.IndexFunc(tableColumns, func(c column) bool { return c.name == key })
+	value, own := g.column(c, s), form(s[at].name)
+	if g.chance(50) {
+		other, columns := g.table()
+		from, s = form("? JOIN ? ON ? = ?", from, other, pick(g.dice, form(s[1].name), g.key(s)), g.key(columns)), slices.Concat(s, columns)
+	}
+	if g.chance(50) {
+		group := form("(SELECT ? FROM ? WHERE ? = ?)", form(pick(g.dice, "min(?)", "max(?)"), g.expr(c, inner, 1)), again, form(inner[at].name), own)
+		return from, form(" WHERE ?"+g.comparison()+"? AND ?", value, group, g.predicate(s, 0).or(form("1"))), s
+	}
+	groups, columns := g.aliased(form("(SELECT ? AS k, ? AS v FROM ? GROUP BY 1)", form(inner[at].name), g.aggregate(c, inner), again), scope{{"k", inner[at].class}, {"v", c}})
+	return form("? JOIN ? ON ? = ?", from, groups, own, form(columns[0].name)), g.where(s), slices.Concat(s, columns)
 }

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -80,7 +81,8 @@ func (j judge) try(c Case) (verdict, error) {
 }
 
 func (j judge) compare(sql string, params url.Values, native bool) (verdict, error) {
-	want, err := j.env.Expected(j.Context(), sql, params)
+	unlimited := anyRows.ReplaceAllString(sql, "")
+	want, err := j.env.Expected(j.Context(), unlimited, params)
 	if err != nil || errorCode.MatchString(want) {
 		return refused, nil
 	}
@@ -90,8 +92,12 @@ func (j judge) compare(sql string, params url.Values, native bool) (verdict, err
 	}
 	query, _, _ := strings.Cut(sql, " SETTINGS ")
 	order := answer.OrderedBy(query)
-	difference := answer.Compare(got.Body, want, order)
-	if difference == nil && native {
+	differenceFrom := func(want string) error {
+		got := answer.Parse(got.Body)
+		return answer.CompareTables(got, withinLimit(sql, answer.Parse(want), got.Rows), order)
+	}
+	difference := differenceFrom(want)
+	if difference == nil && native && unlimited == sql {
 		if err := j.env.CompareNative(j.Context(), sql, params, order); err != nil {
 			return differs + " over the native protocol", err
 		}
@@ -100,10 +106,31 @@ func (j judge) compare(sql string, params url.Values, native bool) (verdict, err
 		return verdict(got.Header.Get(e2e.RouteHeader)), nil
 	}
 	maps.Copy(params, plainly)
-	if want, err = j.env.Expected(j.Context(), sql, params); err == nil && answer.Compare(got.Body, want, order) == nil {
+	if want, err = j.env.Expected(j.Context(), unlimited, params); err == nil && differenceFrom(want) == nil {
 		return unstable, nil
 	}
 	return differs, fmt.Errorf("%s: %w", got.Header.Get(e2e.RouteHeader), difference)
+}
+
+// withinLimit applies a LIMIT that may keep any rows. It keeps those that were chosen, as far as the whole result has them.
+func withinLimit(sql string, whole answer.Table, chosen []answer.Row) answer.Table {
+	limit := anyRows.FindStringSubmatch(sql)
+	if limit == nil {
+		return whole
+	}
+	kept, floats := 0, whole.Floats()
+	for _, row := range chosen {
+		same := func(other answer.Row) bool {
+			return answer.CompareRows([]answer.Row{row}, []answer.Row{other}, floats, nil) == nil
+		}
+		if i := slices.IndexFunc(whole.Rows[kept:], same); i >= 0 {
+			whole.Rows[kept], whole.Rows[kept+i] = whole.Rows[kept+i], whole.Rows[kept]
+			kept++
+		}
+	}
+	count, _ := strconv.Atoi(limit[1])
+	whole.Rows = whole.Rows[:min(count, len(whole.Rows))]
+	return whole
 }
 
 // shrink returns the smallest query and tables that it finds with the same verdict. It leaves the world as it was.
@@ -219,5 +246,16 @@ func TestShrinkingKeepsWhatFails(t *testing.T) {
 	sql.shrink(func() bool { return strings.HasPrefix(strings.Replace(sql.String(), "f(", "", 1), "SELECT a") })
 	if got := sql.String(); got != "SELECT a ORDER BY a" {
 		t.Fatalf("got %s", got)
+	}
+}
+
+func TestAnyRowsMustBeSomeOfAll(t *testing.T) {
+	const header = "x\nUInt8\n"
+	for rows, right := range map[string]bool{"3\n1\n": true, "2\n2\n": true, "1\n1\n": false, "1\n4\n": false, "1\n": false, "1\n2\n3\n": false} {
+		got := answer.Parse(header + rows)
+		want := withinLimit("SELECT x LIMIT 2"+anyRowsMark, answer.Parse(header+"1\n2\n2\n3\n"), got.Rows)
+		if err := answer.CompareTables(got, want, answer.OrderedIf(false)); (err == nil) != right {
+			t.Errorf("%q: %v", rows, err)
+		}
 	}
 }

@@ -16,6 +16,11 @@ type Case struct {
 	Native, Again bool
 }
 
+// anyRowsMark follows an outermost LIMIT that has no order, and so may keep any of the rows.
+const anyRowsMark = " /* any rows */"
+
+var anyRows = regexp.MustCompile(` LIMIT (\d+)` + regexp.QuoteMeta(anyRowsMark))
+
 var comparedLiteral = regexp.MustCompile(`([=<>] |IN \(|BETWEEN )(\d\b|'[ab]')`)
 
 // WithOtherLiterals returns the query with other values in its comparisons.
@@ -73,8 +78,11 @@ func Cases(rules []string) *rapid.Generator[Case] {
 		for _, setting := range settings {
 			set(setting, 4, pick(g.dice, &inText, &inURL))
 		}
-		// For a set operation a node gives the extremes of the operands, not those of the result.
-		if !strings.HasPrefix(sql.String(), "(") {
+		if anyRows.MatchString(sql.String()) {
+			// An early stop shows only where there are several blocks.
+			set("max_block_size=2", 60, &inURL)
+		} else if !strings.HasPrefix(sql.String(), "(") {
+			// For a set operation a node gives the extremes of the operands, not those of the result.
 			set("extremes=1", 4, &inURL)
 		}
 		set("shardwise_cost_seed="+strconv.Itoa(1+g.below(1000)), 50, &inURL)
@@ -144,6 +152,9 @@ func (g *generator) query(classes []class) relation {
 func (g *generator) selection(classes []class, outermost bool) relation {
 	from, s := g.from()
 	where, tail := g.where(s), nothing
+	if g.chance(5) && g.spend() {
+		from, where, s = g.againstOwnGroup()
+	}
 	values := make([]*fragment, len(classes))
 	for i, c := range classes {
 		if values[i] = g.expr(c, s, 2); i == 0 && g.chance(50) && c == integer {
@@ -191,6 +202,9 @@ func (g *generator) selection(classes []class, outermost bool) relation {
 	order := nothing
 	if sorted {
 		order = g.order(terms, result.columns)
+	}
+	if outermost && !sorted && !strings.Contains(tail.String(), "TOTALS") && g.chance(30) {
+		order = form(" LIMIT " + pick(g.dice, "1", "2", "3", "7") + anyRowsMark).optional()
 	}
 	distinct := nothing
 	// A node ends DISTINCT with the block that reaches the limit, and loses the ties after it.

@@ -105,6 +105,8 @@ func newTable(d dice, name, keyType string) Table {
 	table.Name, table.Local = name, name+"_local"
 	table.Columns = table.structure + ", x Int64 " + pick(d, "ALIAS", "MATERIALIZED") + " k + 1"
 	table.Engine = "MergeTree ORDER BY " + pick(d, "id", "(k, id)", "tuple()")
+	// Indexes, and a node's cache of the granules that a condition rules out, need more than one granule.
+	table.Engine += pick(d, "", " SETTINGS index_granularity = 2")
 	for id := range pick(d, pick(d, 0, 1, 3), 9, 9, 14, 14, 14, 20, 20, 20, 30, 30, 40) {
 		cells := []string{strconv.Itoa(id), strconv.Itoa(d.below(8)), strconv.Itoa(d.below(8) - 2)}
 		for _, c := range tableColumns[len(cells):len(types)] {

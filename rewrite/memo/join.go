@@ -187,7 +187,7 @@ func (s *Search) tryJoin(g *group, p *pairing, l, r *option, out spread) {
 	if !g.wants(out, cost, rows) {
 		return
 	}
-	kind, strictness, conds, prefilter := p.kind, p.strictness, p.conds, choosePrefilter(p, mirrored, nodes)
+	kind, strictness, conds, prefilter := p.kind, p.strictness, p.conds, s.choosePrefilter(p, mirrored, nodes)
 	g.add(&option{spread: out, cost: cost, rows: rows, build: func() plan.Node {
 		on, after := conds()
 		_, bind := s.subqueries(nil, false)

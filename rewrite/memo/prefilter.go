@@ -15,13 +15,16 @@ const (
 	manySkipped = 4e6
 )
 
-func choosePrefilter(p *pairing, mirrored bool, nodes float64) plan.Prefilter {
+func (s *Search) choosePrefilter(p *pairing, mirrored bool, nodes float64) plan.Prefilter {
 	probe, build, choice := p.left, p.right, plan.NoPrefilter
 	if mirrored {
 		probe, build = build, probe
 	}
 	if p.strictness != "" || p.kind != plan.Inner && p.kind != plan.Semi && !mirrored {
 		return choice
+	}
+	if s.noise != nil && len(p.edges) > 0 {
+		return []plan.Prefilter{plan.NoPrefilter, plan.ByRow, plan.ByIndex}[s.noise.IntN(3)]
 	}
 	for _, e := range p.edges {
 		key, offered := probe.stat(e.left), build.stat(e.right)
