@@ -70,6 +70,7 @@ func TestLanguage(t *testing.T) {
 	t.Run("faults", func(t *testing.T) { testNodeFaults(t, env) })
 	t.Run("floats", func(t *testing.T) { testFloatOrder(t, env) })
 	t.Run("sample", func(t *testing.T) { testSample(t, env) })
+	t.Run("subcolumns", func(t *testing.T) { testColumnNamedLikeTable(t, env) })
 	t.Run("renamed", func(t *testing.T) { testNameFollowsRows(t, env) })
 	t.Run("errors", func(t *testing.T) { testErrors(t, env) })
 	t.Run("gaps", func(t *testing.T) { testParserGaps(t, env) })
@@ -85,6 +86,24 @@ func testSample(t *testing.T, env *e2e.Env) {
 		{Name: "share", SQL: "SELECT count(), sum(id) FROM polls.votes SAMPLE 1 / 4 OFFSET 1 / 2"},
 		{Name: "rows", SQL: "SELECT round(count(), -3) FROM polls.votes SAMPLE 3000"},
 	}, nil)
+}
+
+func testColumnNamedLikeTable(t *testing.T, env *e2e.Env) {
+	load(t, env, "logs", testcluster.Table{
+		Name: "event", Columns: "id UInt64, kind String, event JSON, pair Tuple(id UInt64, other UInt8)", ShardingKey: "id",
+		Rows: `SELECT number AS id, 'k' AS kind, concat('{"id":', toString(number + 10), '}')::JSON AS event, (number + 20, number) AS pair FROM numbers(6)`,
+	})
+	compareAll(t, env, []shop.Case{
+		{Name: "path", SQL: "SELECT id, toString(event.id), event.event.id FROM event WHERE event.id > 12"},
+		{Name: "aliased table", SQL: "SELECT event.id FROM event AS e"},
+		{Name: "element", SQL: "SELECT pair.id, pair.kind FROM event AS pair WHERE pair.id > 22"},
+		{Name: "subquery", SQL: "SELECT pair.id + 1 FROM (SELECT * FROM event) AS pair"},
+		{Name: "join", SQL: "SELECT pair.id + e.id, pair.other FROM event AS e JOIN event AS pair ON e.id + 21 = pair.id"},
+		{Name: "join of a subquery", SQL: "SELECT pair.id, pair.other FROM (SELECT * FROM event) AS e JOIN event AS pair ON e.id = 1 AND pair.kind = e.kind"},
+		{Name: "join to a subquery", SQL: "SELECT pair.id, pair.other FROM event AS e JOIN (SELECT * FROM event) AS pair ON e.id = 1 AND pair.kind = e.kind"},
+		{Name: "join to plain columns", SQL: "SELECT pair.id FROM event AS e JOIN (SELECT id, kind FROM event) AS pair ON e.id = 1 AND pair.kind = e.kind"},
+		{Name: "no such part", SQL: "SELECT kind.id, kind.kind FROM event AS kind"},
+	}, url.Values{"database": {"logs"}})
 }
 
 func testNameFollowsRows(t *testing.T, env *e2e.Env) {
