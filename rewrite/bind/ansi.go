@@ -62,7 +62,7 @@ func (s *scope) standard(call *plan.Call) plan.Expr {
 		return s.castKeepingNull(call)
 	case "length", "substring", "upper", "lower", "position":
 		if len(call.Args) > 0 && s.env.Type(call.Args[0]).Base() == "String" {
-			return call.Named(call.Name + "UTF8")
+			return fromPositionZero(call.Named(call.Name + "UTF8"))
 		}
 	case "caseWithExpression":
 		return s.mixedNumbers(s.caseByEquality(call))
@@ -74,6 +74,19 @@ func (s *scope) standard(call *plan.Call) plan.Expr {
 		return s.mixedNumbers(call)
 	}
 	return call
+}
+
+// fromPositionZero lets a substring start just before the first character, which the server refuses.
+func fromPositionZero(call *plan.Call) *plan.Call {
+	if call.Name != "substringUTF8" || len(call.Args) < 2 || neverZero(call.Args[1]) {
+		return call
+	}
+	args, early := slices.Clone(call.Args), plan.Fn("equals", call.Args[1], plan.Int(0))
+	args[1] = plan.Fn("plus", args[1], early)
+	if len(args) == 3 {
+		args[2] = plan.Fn("minus", args[2], plan.Fn("and", early, plan.Fn("greater", args[2], plan.Int(0))))
+	}
+	return call.With(args...)
 }
 
 func isDay(t plan.Type) bool { return t.Base() == "Date" || t.Base() == "Date32" }
@@ -104,11 +117,18 @@ func (s *scope) caseByEquality(call *plan.Call) *plan.Call {
 	return plan.Fn("multiIf", branches...)
 }
 
+func neverZero(e plan.Expr) bool {
+	literal, ok := e.(*plan.Const)
+	if !ok || literal.Slot != 0 {
+		return false
+	}
+	value, err := strconv.ParseFloat(literal.SQL, 64)
+	return err == nil && value != 0
+}
+
 func nonZero(divisor plan.Expr) plan.Expr {
-	if literal, ok := divisor.(*plan.Const); ok && literal.Slot == 0 {
-		if value, err := strconv.ParseFloat(literal.SQL, 64); err == nil && value != 0 {
-			return divisor
-		}
+	if neverZero(divisor) {
+		return divisor
 	}
 	return plan.Fn("nullIf", divisor, plan.Int(0))
 }

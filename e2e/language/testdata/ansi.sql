@@ -191,6 +191,9 @@ SELECT DATE '1950-01-02' - CAST('1950-01-01' AS DATE), count(*) FROM staff WHERE
 -- name: text-is-characters
 SELECT upper('é' || name), substring('héllo' FROM 2 FOR 2), position('l' IN 'héllo') FROM staff WHERE id = 3
 -- want: ÉCY él 3
+-- name: substring-from-zero
+SELECT id, substring(name FROM 0 FOR 3), substring(name FROM 0), concat('<', substring(name FROM id - 1 FOR 1), substring(name FROM 0 FOR 0), '>') FROM staff WHERE id < 3
+-- want: 1 an ann <>; 2 bo bob <b>
 -- name: first-value-may-be-null
 SELECT id, first_value(pay) OVER (ORDER BY id), last_value(team) OVER (ORDER BY id) FROM staff WHERE id IN (3, 4)
 -- want: 3 NULL 20; 4 NULL NULL
