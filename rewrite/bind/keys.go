@@ -118,8 +118,8 @@ func withoutAggregates(e plan.Expr) []plan.Expr {
 func (p *pipeline) realKeys(agg *plan.Aggregate, keys []plan.Expr) []plan.Expr {
 	constant, real := plan.Partition(keys, plan.Constant)
 	switch {
-	case agg.Grouping != plan.Plain && !p.ansi && slices.ContainsFunc(real, p.env.MayFold):
-		plan.Refuse("%s has a key that may be constant", string(agg.Grouping))
+	case (agg.Grouping != plan.Plain || agg.Totals) && !p.ansi && slices.ContainsFunc(real, p.env.MayFold):
+		plan.Refuse("it has totals or subtotals, and a key that may be constant")
 	case agg.Totals && agg.Grouping == plan.Plain && !p.ansi && hasDerivedKey(real):
 		plan.Refuse("it has totals, and a key that a node would compute after grouping")
 	case len(constant) == 0 || p.ansi && agg.Grouping != plan.Plain:

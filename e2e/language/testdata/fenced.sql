@@ -40,3 +40,5 @@ SELECT age, age + 1, count() FROM users_all GROUP BY 1, 2 WITH TOTALS
 SELECT count() FROM (SELECT count() FROM users_all GROUP BY GROUPING SETS ((tier), ()))
 -- name: named-after-exists
 SELECT untuple((id, 7)), id + EXISTS (SELECT 1 FROM users_all AS a WHERE a.id = 1 AND a.id = (SELECT min(b.id) FROM users_all AS b WHERE b.id = a.id)), id - EXISTS (SELECT 1 FROM users_all AS a WHERE a.id = 2 AND a.id = (SELECT min(b.id) FROM users_all AS b WHERE b.id = a.id)), id * EXISTS (SELECT 1 FROM users_all AS a WHERE a.id = 3 AND a.id = (SELECT min(b.id) FROM users_all AS b WHERE b.id = a.id)) FROM products_all
+-- name: totals-of-a-key-that-folds
+SELECT if(1 = 0, id, 7) AS k, count() FROM users_all GROUP BY k WITH TOTALS
