@@ -251,3 +251,11 @@ SELECT n.k FROM (SELECT number AS k FROM numbers(50)) AS n JOIN (SELECT max(id) 
 SELECT n.k FROM (SELECT max(id) % 50 AS k FROM users_all) AS u JOIN (SELECT number AS k FROM numbers(50)) AS n ON u.k = n.k SETTINGS limit = 1
 -- name: exists-over-a-join-to-generated-rows
 SELECT count() FROM products_all WHERE EXISTS (SELECT 1 FROM (SELECT number AS k FROM numbers(50)) AS n JOIN users_all AS u ON u.id = n.k + 1 AND u.id > 40)
+-- name: chained-comparisons/date-and-time
+SELECT count() FROM (SELECT * FROM orders_all WHERE day < created) WHERE created < '2024-03-01 12:00:00'
+-- name: chained-comparisons/time-zones
+SELECT count() FROM (SELECT * FROM (SELECT toTimeZone(ts, 'Asia/Tokyo') AS early, ts + 1 AS late FROM events_all) WHERE early < late) WHERE late < '2024-10-01 12:00:00'
+-- name: chained-comparisons/enum-and-text
+SELECT count() FROM (SELECT * FROM users_all WHERE toString(tier) = tier) WHERE toString(tier) > 'c'
+-- name: chained-comparisons/padded-text
+SELECT count() FROM (SELECT * FROM products_all WHERE sku = '0001') WHERE sku = toFixedString('0001', 6)

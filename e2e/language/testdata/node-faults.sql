@@ -36,3 +36,6 @@ SELECT count() OVER () FROM numbers(1000) WHERE number IN (SELECT id FROM users_
 -- name: limit-on-a-join-to-numbers
 SELECT number FROM numbers(50) AS n JOIN (SELECT max(id) % 50 AS k FROM users_all) AS u ON u.k = n.number LIMIT 1
 -- want: (49)
+-- name: chained-comparisons-of-mixed-types
+SELECT count() FROM users_all WHERE toString(tier) = tier AND toString(tier) > 'c'
+-- want: (613)
