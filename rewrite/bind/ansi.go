@@ -35,7 +35,7 @@ func (s *scope) finishCond(e plan.Expr) []plan.Expr {
 		}
 		return s.finish(e)
 	}
-	return plan.Map(plan.Conjuncts(e), finish)
+	return slices.Concat(plan.Map(plan.Map(plan.Conjuncts(e), finish), plan.Conjuncts)...)
 }
 
 func (s *scope) standard(call *plan.Call) plan.Expr {
@@ -63,6 +63,11 @@ func (s *scope) standard(call *plan.Call) plan.Expr {
 	case "length", "substring", "upper", "lower", "position":
 		if len(call.Args) > 0 && s.env.Type(call.Args[0]).Base() == "String" {
 			return fromPositionZero(call.Named(call.Name + "UTF8"))
+		}
+	case "equals":
+		// A join would take a row with a NULL for equal to itself.
+		if row, ok := plan.IsCall(call.Args[0], "tuple"); ok && len(row.Args) > 0 && isRow(call.Args[1], len(row.Args)) {
+			return rowsEqual(row.Args, call.Args[1].(*plan.Call).Args)
 		}
 	case "caseWithExpression":
 		return s.mixedNumbers(s.caseByEquality(call))

@@ -71,6 +71,11 @@ func (t Type) IsExact() bool {
 	return t.IsInteger() || t.IsDecimal() || t.IsTemporal() || t.IsString() || t.is("Enum", "UUID", "IPv", "Bool")
 }
 
+// MatchesByBytes reports whether a join may match other values than = does: NaN, -0, and tuples that hold a NULL.
+func (t Type) MatchesByBytes() bool {
+	return strings.Contains(string(t), "Float") || t.IsTuple() && strings.Contains(string(t.Base()), "Nullable(")
+}
+
 // HasState reports whether values hold aggregate states, which cannot cross an exchange.
 func (t Type) HasState() bool { return t.StatesAsStrings() != t }
 

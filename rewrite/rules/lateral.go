@@ -34,7 +34,7 @@ func (l *lateral) pull(n plan.Node) (plan.Node, []plan.Expr) {
 			conds = factored
 		}
 		pulled, kept := plan.Partition(conds, func(cond plan.Expr) bool { return l.reads(cond) })
-		return plan.Where(input, append(kept, l.withoutNaN(pulled, input)...)...), append(on, plan.Map(pulled, l.AsJoinCondition)...)
+		return plan.Where(input, append(kept, l.selfEqual(pulled, input)...)...), append(on, plan.Map(plan.Map(pulled, l.asFiltered), l.AsJoinCondition)...)
 	case *plan.Project:
 		input, on := l.pull(n.Input)
 		input, on, freed := l.free(n, input, on)
@@ -57,12 +57,12 @@ func (l *lateral) pull(n plan.Node) (plan.Node, []plan.Expr) {
 	return nil, nil
 }
 
-// withoutNaN returns filters for the float keys among conditions, since NaN equals NaN in a join and not in a filter.
-func (l *lateral) withoutNaN(conds []plan.Expr, input plan.Node) (filters []plan.Expr) {
+// selfEqual returns filters for the keys among conditions, since a NaN or a tuple with a NULL equals itself in a join and not in a filter.
+func (l *lateral) selfEqual(conds []plan.Expr, input plan.Node) (filters []plan.Expr) {
 	keys, _ := plan.SplitKeys(conds, plan.Outputs(input), l.outer)
 	for _, key := range keys {
-		if l.Type(key.Left).IsFloat() && l.CannotFail(key.Left) {
-			filters = append(filters, plan.Fn("not", plan.Fn("isNaN", key.Left)))
+		if l.Type(key.Left).MatchesByBytes() && l.CannotFail(key.Left) {
+			filters = append(filters, plan.Fn("equals", key.Left, key.Left))
 		}
 	}
 	return filters

@@ -61,10 +61,30 @@ func (r *rewriter) joinOn(join *plan.Join, conds []plan.Expr) []plan.Expr {
 		return plan.Reads(cond).Meets(left) && plan.Reads(cond).Meets(right) && r.CannotFail(cond)
 	})
 	if len(moved) > 0 {
-		join.On = plan.Unique(slices.Concat(join.On, moved))
+		join.On = plan.Unique(slices.Concat(join.On, plan.Map(moved, r.asFiltered)))
 		r.fired(crossToInner, r.show(moved...)+" joins two tables")
 	}
 	return kept
+}
+
+// asFiltered keeps a filter's meaning in ON, by hiding the equalities that a join would take for keys and match by their bytes.
+// A plain one is left, as one node makes a key of that too.
+func (r *rewriter) asFiltered(cond plan.Expr) plan.Expr {
+	var hide func(plan.Expr) plan.Expr
+	hide = func(e plan.Expr) plan.Expr {
+		if _, ok := plan.IsCall(e, "and", "or"); ok {
+			return plan.MapOperands(e, hide)
+		}
+		call, ok := plan.IsCall(e, "equals", "isNotDistinctFrom")
+		if ok && !slices.ContainsFunc(call.Args, plan.Constant) && slices.ContainsFunc(r.Types(call.Args...), plan.Type.MatchesByBytes) {
+			return plan.Fn("toBool", e)
+		}
+		return e
+	}
+	if _, plain := plan.IsCall(cond, "equals"); plain {
+		return cond
+	}
+	return hide(cond)
 }
 
 // dropPadding makes outer joins in n inner where conds drop every padded row.

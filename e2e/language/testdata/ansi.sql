@@ -194,6 +194,9 @@ SELECT upper('é' || name), substring('héllo' FROM 2 FOR 2), position('l' IN 'h
 -- name: substring-from-zero
 SELECT id, substring(name FROM 0 FOR 3), substring(name FROM 0), concat('<', substring(name FROM id - 1 FOR 1), substring(name FROM 0 FOR 0), '>') FROM staff WHERE id < 3
 -- want: 1 an ann <>; 2 bo bob <b>
+-- name: row-with-a-null-joins-nothing
+SELECT a.id FROM staff AS a JOIN staff AS b ON (a.team, a.pay) = (b.team, b.pay)
+-- want: 1; 2; 5; 6
 -- name: first-value-may-be-null
 SELECT id, first_value(pay) OVER (ORDER BY id), last_value(team) OVER (ORDER BY id) FROM staff WHERE id IN (3, 4)
 -- want: 3 NULL 20; 4 NULL NULL

@@ -259,3 +259,11 @@ SELECT count() FROM (SELECT * FROM (SELECT toTimeZone(ts, 'Asia/Tokyo') AS early
 SELECT count() FROM (SELECT * FROM users_all WHERE toString(tier) = tier) WHERE toString(tier) > 'c'
 -- name: chained-comparisons/padded-text
 SELECT count() FROM (SELECT * FROM products_all WHERE sku = '0001') WHERE sku = toFixedString('0001', 6)
+-- name: correlated/rows-with-a-null
+SELECT count() FROM orders_all AS a WHERE EXISTS (SELECT 1 FROM orders_all AS b WHERE (b.status, b.coupon) = (a.status, a.coupon) AND b.id < 5)
+-- name: correlated/rows-with-a-null-under-or
+SELECT count() FROM (SELECT id, (status, coupon) AS pair FROM orders_all) AS a WHERE EXISTS (SELECT 1 FROM orders_all AS b WHERE ((b.status, b.coupon) = a.pair OR a.id = b.id + 9) AND b.id < 5)
+-- name: filter-on-floats-under-or-is-no-key
+SELECT count() FROM (SELECT id, [0., -0., nan, 1][id % 4 + 1] AS x FROM products_all) AS a, (SELECT id, [0., nan][id % 2 + 1] AS x FROM users_all WHERE id < 4) AS b WHERE a.x = b.x OR a.id = b.id + 100
+-- name: null-safe-filter-on-floats-is-no-key
+SELECT count() FROM (SELECT [0., -0.][id % 2 + 1] AS x FROM products_all) AS a, (SELECT id * 0. AS x FROM users_all WHERE id < 4) AS b WHERE a.x IS NOT DISTINCT FROM b.x

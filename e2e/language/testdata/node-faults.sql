@@ -39,3 +39,6 @@ SELECT number FROM numbers(50) AS n JOIN (SELECT max(id) % 50 AS k FROM users_al
 -- name: chained-comparisons-of-mixed-types
 SELECT count() FROM users_all WHERE toString(tier) = tier AND toString(tier) > 'c'
 -- want: (613)
+-- name: correlated-tuple-with-a-null-beside-another-key
+SELECT count() FROM (SELECT id, (id % 2, nullIf(id % 3, 0)) AS x FROM products_all) AS a WHERE EXISTS (SELECT 1 FROM (SELECT id, (id % 2, nullIf(id % 3, 0)) AS x FROM users_all WHERE id IN (2, 3, 6, 9)) AS b WHERE a.x = b.x AND a.id % 2 = b.id % 2)
+-- want: (34)
