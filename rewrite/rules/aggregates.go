@@ -180,7 +180,7 @@ func reuseAggregate(r *rewriter, n *plan.Aggregate) (plan.Node, string) {
 
 // removeNeedlessDistinct drops a DISTINCT over rows that all differ already.
 func removeNeedlessDistinct(r *rewriter, n *plan.Aggregate) (plan.Node, string) {
-	if !n.Simple() || n.Having != nil || len(n.Aggs) > 0 || len(n.Keys) == 0 || plan.HasTotals(n) || !r.UniqueOn(n.Input, plan.SetOf(n.Keys...)) {
+	if !n.Simple() || n.Having != nil || len(n.Aggs) > 0 || len(n.Keys) == 0 || plan.HasTotals(n.Input) || !r.UniqueOn(n.Input, plan.SetOf(n.Keys...)) {
 		return nil, ""
 	}
 	return plan.Keep(n.Input, n.Keys), "no two rows agree on " + r.show(plan.Exprs(n.Keys)...)
