@@ -71,6 +71,7 @@ func TestLanguage(t *testing.T) {
 	t.Run("floats", func(t *testing.T) { testFloatOrder(t, env) })
 	t.Run("sample", func(t *testing.T) { testSample(t, env) })
 	t.Run("subcolumns", func(t *testing.T) { testColumnNamedLikeTable(t, env) })
+	t.Run("keyless", func(t *testing.T) { testKeylessJoins(t, env) })
 	t.Run("renamed", func(t *testing.T) { testNameFollowsRows(t, env) })
 	t.Run("errors", func(t *testing.T) { testErrors(t, env) })
 	t.Run("gaps", func(t *testing.T) { testParserGaps(t, env) })
@@ -104,6 +105,23 @@ func testColumnNamedLikeTable(t *testing.T, env *e2e.Env) {
 		{Name: "join to plain columns", SQL: "SELECT pair.id FROM event AS e JOIN (SELECT id, kind FROM event) AS pair ON e.id = 1 AND pair.kind = e.kind"},
 		{Name: "no such part", SQL: "SELECT kind.id, kind.kind FROM event AS kind"},
 	}, url.Values{"database": {"logs"}})
+}
+
+// One node refuses these joins, unless it finds that nothing needs their rows. So it judges by EXISTS.
+func testKeylessJoins(t *testing.T, env *e2e.Env) {
+	const products, refunds, on = "products_all AS p", "refunds_all AS r", " r.id + 100 < p.id"
+	for strictness, test := range map[string]string{"SEMI": "EXISTS", "ANTI": "NOT EXISTS"} {
+		want, err := env.Expected(t.Context(), "SELECT p.id FROM "+products+" WHERE "+test+" (SELECT 1 FROM "+refunds+" WHERE"+on+")", nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, join := range []string{products + " LEFT " + strictness + " JOIN " + refunds, refunds + " RIGHT " + strictness + " JOIN " + products} {
+			got, err := env.Query(t.Context(), "SELECT p.id AS id FROM "+join+" ON"+on, nil)
+			if err = cmp.Or(err, answer.Compare(got.Body, want, answer.OrderedIf(false))); err != nil {
+				t.Errorf("%s: %v", join, err)
+			}
+		}
+	}
 }
 
 func testNameFollowsRows(t *testing.T, env *e2e.Env) {

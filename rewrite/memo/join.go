@@ -204,13 +204,14 @@ func (s *Search) tryJoin(g *group, p *pairing, l, r *option, out spread) {
 }
 
 // keyed gives a constant key to a join that has none, since a node tries every pair only for an inner join.
+// What ANY and ASOF keep depends on the keys, so those are left for the node to refuse.
 func (s *Search) keyed(n *plan.Join) *plan.Join {
-	if n.Kind == plan.Inner || n.Kind == plan.Paste || n.Strictness != "" || n.Hashable() {
+	if n.Kind == plan.Inner || n.Kind == plan.Paste || n.Strictness == "ANY" || n.Strictness == "ASOF" || n.Hashable() {
 		return n
 	}
 	left, right := s.env.Define(plan.Fn("materialize", plan.True)), s.env.Define(plan.Fn("materialize", plan.True))
 	return &plan.Join{
-		Kind: n.Kind, Left: plan.Extend(n.Left, left), Right: plan.Extend(n.Right, right),
+		Kind: n.Kind, Strictness: n.Strictness, Left: plan.Extend(n.Left, left), Right: plan.Extend(n.Right, right),
 		On: append([]plan.Expr{plan.Fn("equals", left.Col, right.Col)}, n.On...),
 	}
 }

@@ -25,6 +25,9 @@ func (r *rewriter) decorrelate(root plan.Node) plan.Node {
 		if !slices.ContainsFunc(plan.Expressions(n), isCorrelated) {
 			return n
 		}
+		if slices.ContainsFunc(plan.Inputs(n), plan.HasTotals) {
+			plan.Refuse("totals pass through a correlated subquery")
+		}
 		return plan.Keep(r.decorrelateOperator(n), n.Columns())
 	})
 }

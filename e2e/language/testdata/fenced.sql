@@ -42,3 +42,5 @@ SELECT count() FROM (SELECT count() FROM users_all GROUP BY GROUPING SETS ((tier
 SELECT untuple((id, 7)), id + EXISTS (SELECT 1 FROM users_all AS a WHERE a.id = 1 AND a.id = (SELECT min(b.id) FROM users_all AS b WHERE b.id = a.id)), id - EXISTS (SELECT 1 FROM users_all AS a WHERE a.id = 2 AND a.id = (SELECT min(b.id) FROM users_all AS b WHERE b.id = a.id)), id * EXISTS (SELECT 1 FROM users_all AS a WHERE a.id = 3 AND a.id = (SELECT min(b.id) FROM users_all AS b WHERE b.id = a.id)) FROM products_all
 -- name: totals-of-a-key-that-folds
 SELECT if(1 = 0, id, 7) AS k, count() FROM users_all GROUP BY k WITH TOTALS
+-- name: totals-beneath-a-correlated-subquery
+SELECT * FROM (SELECT user_id AS k, count() FROM orders_all GROUP BY k WITH TOTALS) AS a WHERE NOT EXISTS (SELECT 1 FROM refunds_all AS r WHERE r.id = a.k)
