@@ -216,7 +216,8 @@ func (g *generator) window(c class, s scope) *fragment {
 	}
 	function := form(pick(g.dice, "min(?)", "max(?)"), g.column(c, s))
 	if c == integer {
-		function = pick(g.dice, form("rank()"), form("dense_rank()"), form("count()"), form("sum(?)", g.column(c, s)), function)
+		function = pick(g.dice, form("rank()"), form("dense_rank()"), form("count()"), form("sum(?)", g.column(c, s)), function,
+			form(pick(g.dice, "count(?)", "uniqExact(?)"), g.expr(g.class(), s, 1)))
 	}
 	return form("? OVER (?)", function, list(" ", clauses...))
 }

@@ -213,7 +213,12 @@ func (p *printer) window(n *plan.Window) *block {
 	order.Column = b.key
 	for _, f := range n.Funcs {
 		over := clause("PARTITION BY ", b.keys(n.PartitionBy)) + clause(" ORDER BY ", order.Order(f.OrderBy)) + clause(" ", f.Frame)
-		b.values[f.Col] = p.in(b).Expr(f.Call) + " OVER (" + strings.TrimSpace(over) + ")"
+		call := f.Call
+		// A node would read a column's NULL marks in its place, and then not find them.
+		if call.Name == "count" && len(call.Args) == 1 {
+			call = call.With(plan.Fn("identity", call.Args[0]))
+		}
+		b.values[f.Col] = p.in(b).Expr(call) + " OVER (" + strings.TrimSpace(over) + ")"
 	}
 	b.computed, b.windowed, b.phase = true, true, windowPhase
 	return b

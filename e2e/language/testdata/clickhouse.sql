@@ -269,3 +269,5 @@ SELECT count() FROM (SELECT id, [0., -0., nan, 1][id % 4 + 1] AS x FROM products
 SELECT count() FROM (SELECT [0., -0.][id % 2 + 1] AS x FROM products_all) AS a, (SELECT id * 0. AS x FROM users_all WHERE id < 4) AS b WHERE a.x IS NOT DISTINCT FROM b.x
 -- name: grouping-again-drops-the-totals
 SELECT k FROM (SELECT user_id AS k, count() AS n FROM orders_all GROUP BY k WITH TOTALS) GROUP BY k, n
+-- name: running-count-of-a-nullable-value
+SELECT id, count(x) OVER (ORDER BY id) FROM (SELECT id, age + 1 AS x FROM users_all)
