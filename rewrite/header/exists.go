@@ -28,14 +28,15 @@ func asConstants(text string) (string, bool) {
 }
 
 // markedTest is how the server names a test that withValues has marked. A correlated one is named after no value.
-var markedTest = regexp.MustCompile(`bitOr\((?:[01]|in\(1, _subquery_\d+\)|(exists\(_subquery_\d+\))), _exists_(\d+)\)`)
+var markedTest = regexp.MustCompile(`bitOr\((?:[01]|in\(1, _subquery_\d+\)|(exists\(_subquery_\d+\))), (_exists_+)(\d+)\)`)
 
 // withValues names the columns as a node does. The Distributed engine cannot be trusted with the tests, so HasRows runs them.
 func (q Query) withValues(ctx context.Context, columns []catalog.Column, opening, text string) ([]catalog.Column, error) {
 	if q.HasRows == nil {
 		return nil, exception.New(exception.NotImplemented, "Only the server can run the subquery")
 	}
-	marked := syntax.FindExists(text).Respell("bitOr(EXISTS", func(n int) string { return ", 0 AS _exists_" + strconv.Itoa(n) + ")" })
+	label := unusedLabel(columns)
+	marked := syntax.FindExists(text).Respell("bitOr(EXISTS", func(n int) string { return ", 0 AS " + label + strconv.Itoa(n) + ")" })
 	named, err := q.describe(ctx, opening, marked)
 	if err != nil {
 		return nil, err
@@ -43,9 +44,9 @@ func (q Query) withValues(ctx context.Context, columns []catalog.Column, opening
 	tests, values := syntax.FindExists(q.Text), map[int]string{}
 	valueOf := func(mark string) string {
 		parts := markedTest.FindStringSubmatch(mark)
-		n, _ := strconv.Atoi(parts[2])
+		n, _ := strconv.Atoi(parts[3])
 		switch {
-		case n >= tests.Count():
+		case parts[2] != label || n >= tests.Count():
 			return mark
 		case parts[1] != "":
 			return parts[1]
@@ -61,6 +62,17 @@ func (q Query) withValues(ctx context.Context, columns []catalog.Column, opening
 		columns[i].Name = markedTest.ReplaceAllStringFunc(renumbered(named[i].Name, columns[i].Name), valueOf)
 	}
 	return columns, err
+}
+
+var labelled = regexp.MustCompile(`_exists_+`)
+
+// unusedLabel is longer than any like it in the names, so that the user's own text is never taken for a mark.
+func unusedLabel(columns []catalog.Column) string {
+	longest := "_exists"
+	for _, column := range columns {
+		longest = slices.Max(append(labelled.FindAllString(column.Name, -1), longest))
+	}
+	return longest + "_"
 }
 
 var subqueryName = regexp.MustCompile(`_subquery_\d+`)

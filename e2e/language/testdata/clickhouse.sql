@@ -235,6 +235,8 @@ WITH chosen AS (SELECT id FROM users_all WHERE id < 4) SELECT * FROM (WITH 2 AS 
 SELECT id + EXISTS (SELECT 1 FROM users_all AS a WHERE a.id = 2 AND a.id = (SELECT min(b.id) FROM users_all AS b WHERE b.id = a.id)), EXISTS (SELECT 1 FROM refunds_all AS r WHERE r.order_id = p.id), id - EXISTS (SELECT 1 FROM numbers(0)), 1 IN (SELECT id FROM users_all) FROM products_all AS p
 -- name: named-after-exists/beside-repeated-names
 SELECT id, id, id + EXISTS (SELECT 1 FROM users_all AS a WHERE a.id = 1 AND a.id = (SELECT min(b.id) FROM users_all AS b WHERE b.id = a.id)), id - EXISTS (SELECT 1 FROM users_all AS a WHERE a.id = 2 AND a.id = (SELECT min(b.id) FROM users_all AS b WHERE b.id = a.id)), id * EXISTS (SELECT 1 FROM users_all AS a WHERE a.id = 3 AND a.id = (SELECT min(b.id) FROM users_all AS b WHERE b.id = a.id)) FROM products_all
+-- name: named-after-exists/beside-text-like-a-mark
+SELECT 'bitOr(in(1, _subquery_1), _exists_0)', 'bitOr(1, _exists__0)', EXISTS (SELECT 1 FROM users_all)
 -- name: named-after-exists/under-settings-for-the-result
 SELECT id + EXISTS (SELECT 1 FROM users_all AS a WHERE a.id = 2 AND a.id = (SELECT min(b.id) FROM users_all AS b WHERE b.id = a.id)) FROM products_all ORDER BY id SETTINGS offset = 3, limit = 2
 -- name: named-after-exists/not-where-the-setting-is-off
