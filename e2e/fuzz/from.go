@@ -13,7 +13,7 @@ func (g *generator) table() (*fragment, scope) {
 		cte := pick(g.dice, g.ctes...)
 		name, columns = cte.sql, cte.columns
 	case n == 37 && g.spend():
-		name, columns = form("(SELECT count() AS k FROM (SELECT * FROM (?) LIMIT "+pick(g.dice, "1", "3", "6")+"))", g.query(nil).sql), scope{{"k", integer}}
+		name, columns = form("(SELECT count() AS k FROM (SELECT * FROM (?) LIMIT "+pick(g.dice, "1", "3", "6")+countedMark+"))", g.query(nil).sql), scope{{"k", integer}}
 	case n == 38:
 		name, columns = form(viewName), viewColumns
 	case n == 39:

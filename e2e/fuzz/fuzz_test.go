@@ -86,6 +86,12 @@ func (j judge) compare(sql string, params url.Values, native bool) (verdict, err
 	if err != nil || errorCode.MatchString(want) {
 		return refused, nil
 	}
+	// A row that fails may or may not be among those that a LIMIT keeps, so such a query has no one answer.
+	if countedRows.MatchString(sql) {
+		if all, err := j.env.Expected(j.Context(), countedRows.ReplaceAllString(unlimited, ""), params); err != nil || errorCode.MatchString(all) {
+			return refused, nil
+		}
+	}
 	got, err := j.env.Query(j.Context(), sql, params)
 	if err != nil {
 		return differs + verdict(errorCode.FindString(err.Error())), err

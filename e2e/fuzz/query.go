@@ -16,10 +16,13 @@ type Case struct {
 	Native, Again bool
 }
 
-// anyRowsMark follows an outermost LIMIT that has no order, and so may keep any of the rows.
-const anyRowsMark = " /* any rows */"
+// These follow a LIMIT that has no order, and so may keep any of the rows: the outermost one, and one whose rows are only counted.
+const anyRowsMark, countedMark = " /* any rows */", " /* counted */"
 
-var anyRows = regexp.MustCompile(` LIMIT (\d+)` + regexp.QuoteMeta(anyRowsMark))
+var (
+	anyRows     = regexp.MustCompile(` LIMIT (\d+)` + regexp.QuoteMeta(anyRowsMark))
+	countedRows = regexp.MustCompile(` LIMIT \d+` + regexp.QuoteMeta(countedMark))
+)
 
 var comparedLiteral = regexp.MustCompile(`([=<>] |IN \(|BETWEEN )(\d\b|'[ab]')`)
 
