@@ -72,6 +72,12 @@ func TestLanguage(t *testing.T) {
 	t.Run("sample", func(t *testing.T) { testSample(t, env) })
 	t.Run("subcolumns", func(t *testing.T) { testColumnNamedLikeTable(t, env) })
 	t.Run("keyless", func(t *testing.T) { testKeylessJoins(t, env) })
+	t.Run("old analyzer", func(t *testing.T) {
+		const sql = "SELECT 1 + (SELECT count() FROM users_all) SETTINGS enable_analyzer = 0 FORMAT TSV"
+		if got, err := env.Query(t.Context(), sql, nil); err != nil || got.Body != "1001\n" {
+			t.Errorf("got %q, %v", got.Body, err)
+		}
+	})
 	t.Run("renamed", func(t *testing.T) { testNameFollowsRows(t, env) })
 	t.Run("errors", func(t *testing.T) { testErrors(t, env) })
 	t.Run("gaps", func(t *testing.T) { testParserGaps(t, env) })

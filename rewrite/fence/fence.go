@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -45,7 +46,7 @@ func Build(ctx context.Context, q Query) (*stage.Plan, error) {
 		return nil, err
 	}
 	// After any other refusal the stage may still run, and if not it reports its own error.
-	if err == nil && q.Header != nil && !slices.Equal(columns, q.Header) {
+	if err == nil && q.Header != nil && !slices.EqualFunc(columns, q.Header, sameColumn) {
 		if len(columns) != len(q.Header) {
 			return nil, exception.New(exception.NotImplemented,
 				"The query cannot be run over sharded tables as it stands, because "+q.Reason+". Name its columns instead of using *")
@@ -86,6 +87,13 @@ func attempt(ctx context.Context, q Query, gatherAll bool) (*fencer, []catalog.C
 		err = unanalyzable.Refusal
 	}
 	return f, columns, err
+}
+
+// serialName is the old analyzer's name for a subquery. Its number counts all that the server has seen.
+var serialName = regexp.MustCompile(`_subquery\d+`)
+
+func sameColumn(a, b catalog.Column) bool {
+	return a.Type == b.Type && serialName.ReplaceAllString(a.Name, "") == serialName.ReplaceAllString(b.Name, "")
 }
 
 // restoreHeader gives a query's columns the names and types that they had before its tables were wrapped.
