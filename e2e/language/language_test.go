@@ -73,8 +73,9 @@ func TestLanguage(t *testing.T) {
 	t.Run("subcolumns", func(t *testing.T) { testColumnNamedLikeTable(t, env) })
 	t.Run("keyless", func(t *testing.T) { testKeylessJoins(t, env) })
 	t.Run("old analyzer", func(t *testing.T) {
-		const sql = "SELECT 1 + (SELECT count() FROM users_all) SETTINGS enable_analyzer = 0 FORMAT TSV"
-		if got, err := env.Query(t.Context(), sql, nil); err != nil || got.Body != "1001\n" {
+		const sql = "SELECT count() + (SELECT count() FROM users_all) FROM orders_all WHERE created > (SELECT toDateTime64(5, 3, 'UTC')) " +
+			"SETTINGS enable_analyzer = 0 FORMAT TSV"
+		if got, err := env.Query(t.Context(), sql, nil); err != nil || got.Body != "6000\n" {
 			t.Errorf("got %q, %v", got.Body, err)
 		}
 	})

@@ -166,11 +166,18 @@ func (f *fencer) isOn(setting string) bool {
 	return value == "1" || strings.EqualFold(value, "true")
 }
 
+func (f *fencer) isOff(setting string) bool { return f.Setting(setting) != "" && !f.isOn(setting) }
+
 // barrier ends the query that reads a Distributed table. It keeps the outer query's filters off the
 // shards, where their subqueries would see one shard's rows, and has every shard read.
 func (f *fencer) barrier() string {
 	var settings []syntax.Setting
+	// No filter moves beneath a LIMIT. The old analyzer heeds nothing else.
+	const unbounded = " LIMIT 9223372036854775807"
 	limit := ""
+	if f.isOff("enable_analyzer") || f.isOff("allow_experimental_analyzer") {
+		limit = unbounded
+	}
 	for _, setting := range []syntax.Setting{
 		{Name: "allow_push_predicate_ast_for_distributed_subqueries", SQL: "0"},
 		{Name: "optimize_skip_unused_shards", SQL: "0"},
@@ -180,8 +187,7 @@ func (f *fencer) barrier() string {
 		if f.Changeable(setting.Name) {
 			settings = append(settings, setting)
 		} else if strings.HasPrefix(setting.Name, "allow_push") {
-			// No filter moves beneath a LIMIT.
-			limit = " LIMIT 9223372036854775807"
+			limit = unbounded
 		}
 	}
 	return limit + syntax.SettingsClause(settings)
