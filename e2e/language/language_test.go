@@ -149,10 +149,10 @@ func testNodeFaults(t *testing.T, env *e2e.Env) {
 	for _, c := range readCases(t, "testdata/node-faults.sql") {
 		sql, want, _ := strings.Cut(c.SQL, "\n-- want: ")
 		params := url.Values{"default_format": {"Values"}}
-		if got, err := env.Query(t.Context(), sql, params); err != nil || got.Body != want {
+		if got, err := env.Query(t.Context(), sql, params); err != nil || strings.TrimSpace(got.Body) != want {
 			t.Errorf("%s: got %s, %v; want %s", c.Name, got.Body, err, want)
 		}
-		if theirs, err := env.Expected(t.Context(), sql, params); err != nil || theirs == want {
+		if theirs, err := env.Expected(t.Context(), sql, params); err != nil || strings.TrimSpace(theirs) == want {
 			t.Errorf("%s: one node gives %s, %v", c.Name, theirs, err)
 		}
 	}

@@ -77,10 +77,10 @@ func unusedLabel(columns []catalog.Column) string {
 
 var subqueryName = regexp.MustCompile(`_subquery_\d+`)
 
-// renumbered gives the subqueries in a marked name the numbers that they had without the marks, which shift the server's count.
-func renumbered(marked, plain string) string {
+// renumbered gives the subqueries in a name the numbers that they have in the plain one, since any change to a query may shift the server's count.
+func renumbered(changed, plain string) string {
 	names := subqueryName.FindAllString(plain, -1)
-	return subqueryName.ReplaceAllStringFunc(marked, func(name string) string {
+	return subqueryName.ReplaceAllStringFunc(changed, func(name string) string {
 		if len(names) > 0 {
 			name, names = names[0], names[1:]
 		}

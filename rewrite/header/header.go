@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"regexp"
+	"slices"
 	"strings"
 
 	"shardwise/internal/exception"
@@ -55,7 +56,7 @@ func Of(ctx context.Context, q Query) ([]catalog.Column, error) {
 	for i, text := range spellings {
 		columns, err := q.describe(ctx, "view(", text)
 		if err == nil {
-			guess = q.withTrueTypes(ctx, columns, spellings[i:])
+			guess = q.withTrueTypes(ctx, q.withoutStrayAliases(ctx, columns, text), spellings[i:])
 			if !namedByValue(text, columns) {
 				return guess, nil
 			}
@@ -92,7 +93,29 @@ func Of(ctx context.Context, q Query) ([]catalog.Column, error) {
 	return nil, &Unanalyzable{refusal}
 }
 
-var subqueryInBranch = regexp.MustCompile(`(?is)\b(?:if|multiIf|CASE)\b.*\(\s*(?:SELECT|WITH)\b`)
+// The first is for a query's text, and the second for a column's name.
+var (
+	subqueryInBranch = regexp.MustCompile(`(?is)\b(?:if|multiIf|CASE)\b.*\(\s*(?:SELECT|WITH)\b`)
+	subqueryInChoice = regexp.MustCompile(`(?is)\b(?:if|multiIf)\(.*_subquery_`)
+)
+
+// withoutStrayAliases mends the name of a choice whose condition holds a subquery. For view(q) its value may be NULL,
+// and in a condition that folds, the server's cache of names calls a column by an alias that it has elsewhere.
+func (q Query) withoutStrayAliases(ctx context.Context, columns []catalog.Column, text string) []catalog.Column {
+	atRisk := func(c catalog.Column) bool { return subqueryInChoice.MatchString(c.Name) }
+	if len(columns) < 2 || !slices.ContainsFunc(columns, atRisk) {
+		return columns
+	}
+	q.Settings = append(slices.Clip(q.Settings), syntax.Setting{Name: "enable_identifier_resolve_cache", SQL: "0"})
+	if named, err := q.describe(ctx, "view(", text); err == nil && len(named) == len(columns) {
+		for i, column := range columns {
+			if atRisk(column) {
+				columns[i].Name = renumbered(named[i].Name, column.Name)
+			}
+		}
+	}
+	return columns
+}
 
 // withTrueTypes mends the types that the first of the spellings was given, where those of view(q) may not be a node's.
 func (q Query) withTrueTypes(ctx context.Context, columns []catalog.Column, spellings []string) []catalog.Column {

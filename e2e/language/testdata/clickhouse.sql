@@ -273,3 +273,5 @@ SELECT count() FROM (SELECT [0., -0.][id % 2 + 1] AS x FROM products_all) AS a, 
 SELECT k FROM (SELECT user_id AS k, count() AS n FROM orders_all GROUP BY k WITH TOTALS) GROUP BY k, n
 -- name: running-count-of-a-nullable-value
 SELECT id, count(x) OVER (ORDER BY id) FROM (SELECT id, age + 1 AS x FROM users_all)
+-- name: choice-by-a-nullable-subquery-beside-an-alias
+SELECT id AS key, if(id >= (SELECT max(age) FROM users_all), 1, 2), if(key >= ALL (SELECT age FROM users_all), 1, 2) FROM products_all

@@ -42,3 +42,6 @@ SELECT count() FROM users_all WHERE toString(tier) = tier AND toString(tier) > '
 -- name: correlated-tuple-with-a-null-beside-another-key
 SELECT count() FROM (SELECT id, (id % 2, nullIf(id % 3, 0)) AS x FROM products_all) AS a WHERE EXISTS (SELECT 1 FROM (SELECT id, (id % 2, nullIf(id % 3, 0)) AS x FROM users_all WHERE id IN (2, 3, 6, 9)) AS b WHERE a.x = b.x AND a.id % 2 = b.id % 2)
 -- want: (34)
+-- name: name-of-a-choice-by-a-null-subquery
+SELECT id AS c, if(id > (SELECT max(age) FROM users_all WHERE id > 1e9), 1, 2) FROM users_all WHERE id = 1 FORMAT TSKV
+-- want: c=1	if(greater(id, _subquery_1), 1, 2)=2
