@@ -96,9 +96,13 @@ func skipStates(t *testing.T, conn *native.Conn, mark string) error {
 	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
 	defer stop()
 	var all []byte
+	// A progress packet may end in the same byte as the answer, so silence must follow.
+	silence := time.AfterFunc(time.Hour, stop)
+	defer silence.Stop()
 	err := conn.Splice(ctx, func(data []byte) error {
+		silence.Stop()
 		if all = append(all, data...); bytes.Contains(all, []byte(mark)) && all[len(all)-1] == byte(native.EndOfStream) {
-			stop()
+			silence.Reset(500 * time.Millisecond)
 		}
 		return nil
 	})
