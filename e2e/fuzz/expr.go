@@ -74,6 +74,8 @@ func (g *generator) operation(c class, s scope, a, b *fragment) *fragment {
 		return form(pick(g.dice, "concat(?, 'b')", "upper(?)", "substringUTF8(?, 1, 1)"), a)
 	case c == date:
 		return form(pick(g.dice, "toStartOfMonth(toDate(?))", "(toDate(?) + 1)", "toDate(?)"), a)
+	case c == decimal && g.chance(40):
+		return form(pick(g.dice, "(? / 7)", "(? * 3)"), a)
 	case c != integer || g.chance(35):
 		return form(pick(g.dice, "(? + ?)", "(? - ?)"), a, b)
 	case g.chance(70):

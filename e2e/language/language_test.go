@@ -79,6 +79,7 @@ func TestLanguage(t *testing.T) {
 			t.Errorf("got %q, %v", got.Body, err)
 		}
 	})
+	t.Run("quotients", func(t *testing.T) { testQuotients(t, env) })
 	t.Run("renamed", func(t *testing.T) { testNameFollowsRows(t, env) })
 	t.Run("errors", func(t *testing.T) { testErrors(t, env) })
 	t.Run("gaps", func(t *testing.T) { testParserGaps(t, env) })
@@ -126,6 +127,29 @@ func testKeylessJoins(t *testing.T, env *e2e.Env) {
 			got, err := env.Query(t.Context(), "SELECT p.id AS id FROM "+join+" ON"+on, nil)
 			if err = cmp.Or(err, answer.Compare(got.Body, want, answer.OrderedIf(false))); err != nil {
 				t.Errorf("%s: %v", join, err)
+			}
+		}
+	}
+}
+
+// A decimal's quotient is cut, so it matters whether each row, each shard's sum or the whole sum is divided.
+func testQuotients(t *testing.T, env *e2e.Env) {
+	cases := []shop.Case{
+		{Name: "direct", SQL: "SELECT sum(price / 7), avg(price / 7), sum(price / 7 * 3), avg(2 - price / 7), sum(price / 7 + 1), sum(7 / price) FROM items_all"},
+		{Name: "grouped", SQL: "SELECT line, sum(price / 7), sumIf(price / 7, qty > 1) FROM items_all GROUP BY line WITH TOTALS"},
+		{Name: "subquery", SQL: "SELECT sum(x), avg(x), sum(x * 3) FROM (SELECT price / 7 AS x FROM items_all)"},
+		{Name: "join", SQL: "SELECT status, sum(x), sum(price / 7) FROM (SELECT *, price / 7 AS x FROM items_all) AS i JOIN orders_all AS o ON o.id = i.order_id GROUP BY status"},
+		{Name: "null for empty", SQL: "SELECT sum(price / 7), avg(price / 7) FROM items_all SETTINGS aggregate_functions_null_for_empty = 1"},
+	}
+	for _, c := range cases {
+		want, err := env.Expected(t.Context(), c.SQL, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for seed := range 6 {
+			got, err := env.Query(t.Context(), c.SQL, url.Values{"shardwise_cost_seed": {fmt.Sprint(seed)}})
+			if err = cmp.Or(err, answer.Compare(got.Body, want, answer.OrderedIf(false))); err != nil {
+				t.Errorf("%s with the seed %d: %v", c.Name, seed, err)
 			}
 		}
 	}

@@ -82,39 +82,14 @@ func (p *pipeline) aggregateValue(agg *plan.Aggregate, call *plan.Call) plan.Exp
 	value := func(call *plan.Call) plan.Expr {
 		return p.dialectAggregate(call, mayBeEmpty, func(call *plan.Call) plan.Expr { return p.addAggregate(agg, call) })
 	}
-	if mayBeEmpty && !p.ansi && p.hoistsArithmetic {
+	switch {
+	case p.ansi || !p.hoistsArithmetic:
+	case (call.Name == "sum" || call.Name == "avg") && !p.nullForEmpty && p.env.CutsDigits(call):
+		return p.hoistQuotient(call, value)
+	case mayBeEmpty:
 		return p.hoistConstant(call, value)
 	}
 	return value(call)
-}
-
-// hoistConstant reads min(x + 1) as min(x) + 1, and min(x * -2) as max(x) * -2, as a node does.
-// For no rows those are 1 and -0, not 0.
-func (p *pipeline) hoistConstant(call *plan.Call, value func(*plan.Call) plan.Expr) plan.Expr {
-	opposite := map[string]string{"min": "max", "max": "min", "sum": "sum"}[call.Name]
-	if opposite == "" || len(call.Args) != 1 {
-		return value(call)
-	}
-	op, ok := plan.IsCall(call.Args[0], "plus", "minus", "multiply", "divide")
-	if !ok || len(op.Args) != 2 || plan.Constant(op.Args[0]) == plan.Constant(op.Args[1]) {
-		return value(call)
-	}
-	at := slices.IndexFunc(op.Args, plan.Constant)
-	switch factor, literal := op.Args[at].(*plan.Const); {
-	case op.Name == "plus" || op.Name == "minus":
-		if call.Name == "sum" {
-			return value(call)
-		} else if op.Name == "minus" && at == 0 {
-			call = call.Named(opposite)
-		}
-	case literal && factor.Slot == 0 && factor.SQL[0] == '-' && (op.Name == "multiply" || at == 1) && p.env.Type(call).IsFloat():
-		call = call.Named(opposite)
-	default:
-		return value(call)
-	}
-	args := slices.Clone(op.Args)
-	args[1-at] = p.hoistConstant(call.With(args[1-at]), value)
-	return op.With(args...)
 }
 
 // dialectAggregate gives an aggregate, in GROUP BY or over a window, its result for no rows and too few.

@@ -189,3 +189,9 @@ func CountsDistinct(e Expr) (Col, bool) {
 	col, ok := call.Args[0].(Col)
 	return col, ok
 }
+
+// CutsDigits reports whether an aggregate's argument is a decimal that comes of a division.
+func (env *Env) CutsDigits(call *Call) bool {
+	divides := func(e Expr) bool { _, ok := IsCall(e, "divide"); return ok }
+	return len(call.Args) == 1 && Contains(call.Args[0], divides) && env.Type(call.Args[0]).IsDecimal()
+}

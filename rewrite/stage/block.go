@@ -104,3 +104,6 @@ func clause(word, body string) string {
 }
 
 func columnName(position int) string { return "_" + strconv.Itoa(position+1) }
+
+// isComputed tells a call or an operator's SQL from a name or a literal.
+func isComputed(value string) bool { return strings.HasSuffix(value, ")") }

@@ -171,8 +171,9 @@ func (p *printer) aggregate(n *plan.Aggregate) *block {
 	p.countsRows, p.needsRows = p.countsRows || counts, p.needsRows || !counts
 	p.mixedKeys = p.mixedKeys || slices.ContainsFunc(p.env.Types(plan.Exprs(n.Keys)...), plan.Type.IsMixed)
 	// A node matches keys by their text, so keys that may be blanked, or that hold subqueries, must be plain names.
-	// It also drops a key that reads no table, and then has a row for no input.
-	if keys := b.keys(n.Keys); n.Grouping != plan.Plain || strings.Contains(keys, "(SELECT ") || keys != "" && !slices.ContainsFunc(n.Keys, b.readsTable) {
+	// It also drops a key that reads no table, and then has a row for no input. And for the totals of -x it shows -0.
+	if keys := b.keys(n.Keys); n.Grouping != plan.Plain || n.Totals && slices.ContainsFunc(plan.Map(n.Keys, b.value), isComputed) ||
+		strings.Contains(keys, "(SELECT ") || keys != "" && !slices.ContainsFunc(n.Keys, b.readsTable) {
 		b = p.nest(b, n.Input.Columns())
 	}
 	switch {
@@ -189,7 +190,7 @@ func (p *printer) aggregate(n *plan.Aggregate) *block {
 		values[key] = b.key(key)
 	}
 	for _, agg := range n.Aggs {
-		values[agg.Col] = p.in(b).Expr(p.shielded(b, n, agg.Expr))
+		values[agg.Col] = p.aggregateCall(b, n, agg.Expr.(*plan.Call))
 	}
 	b.values, b.computed, b.phase, b.totals, b.keysOnly = values, true, groupPhase, n.Totals, len(n.Aggs) == 0
 	if n.Having != nil {
@@ -198,13 +199,29 @@ func (p *printer) aggregate(n *plan.Aggregate) *block {
 	return b
 }
 
-// shielded keeps a node from reading min(x + 1) as min(x) + 1 where there may be no rows.
-func (p *printer) shielded(b *block, n *plan.Aggregate, agg plan.Expr) plan.Expr {
-	call, ok := plan.IsCall(agg, "min", "max")
-	if !ok || len(n.Keys) > 0 && n.Grouping == plan.Plain || len(call.Args) != 1 || !strings.HasPrefix(p.in(b).Expr(call.Args[0]), "(") {
-		return agg
+// aggregateCall hides from a node the arguments by which it would rewrite a call, as min(x + 1) to min(x) + 1.
+// It could not see a subquery's columns in the user's text. Of the rest, the binder has rewritten those where it matters.
+func (p *printer) aggregateCall(b *block, n *plan.Aggregate, call *plan.Call) string {
+	in := p.in(b)
+	in.Column = func(col plan.Col) string {
+		if value := b.value(col); isComputed(value) && call.Name != "grouping" {
+			return "identity(" + value + ")"
+		}
+		return b.value(col)
 	}
-	return call.With(plan.Fn("identity", call.Args[0]))
+	hides := false
+	switch call.Name {
+	case "min", "max":
+		mayBeEmpty := len(n.Keys) == 0 || n.Grouping != plan.Plain
+		_, computed := plan.IsCall(call.Args[0], "plus", "minus", "multiply", "divide")
+		hides = mayBeEmpty && computed
+	case "sum", "avg":
+		hides = p.env.CutsDigits(call)
+	}
+	if hides {
+		call = call.With(plan.Fn("identity", call.Args[0]))
+	}
+	return in.Expr(call)
 }
 
 func (p *printer) window(n *plan.Window) *block {
@@ -214,8 +231,8 @@ func (p *printer) window(n *plan.Window) *block {
 	for _, f := range n.Funcs {
 		over := clause("PARTITION BY ", b.keys(n.PartitionBy)) + clause(" ORDER BY ", order.Order(f.OrderBy)) + clause(" ", f.Frame)
 		call := f.Call
-		// A node would read a column's NULL marks in its place, and then not find them.
-		if call.Name == "count" && len(call.Args) == 1 {
+		// A node rewrites count(x) and sum(x + 1) as if they were aggregates, and then misses their columns.
+		if len(call.Args) == 1 && (call.Name == "count" || call.Name == "sum" && isComputed(p.in(b).Expr(call.Args[0]))) {
 			call = call.With(plan.Fn("identity", call.Args[0]))
 		}
 		b.values[f.Col] = p.in(b).Expr(call) + " OVER (" + strings.TrimSpace(over) + ")"

@@ -275,3 +275,9 @@ SELECT k FROM (SELECT user_id AS k, count() AS n FROM orders_all GROUP BY k WITH
 SELECT id, count(x) OVER (ORDER BY id) FROM (SELECT id, age + 1 AS x FROM users_all)
 -- name: choice-by-a-nullable-subquery-beside-an-alias
 SELECT id AS key, if(id >= (SELECT max(age) FROM users_all), 1, 2), if(key >= ALL (SELECT age FROM users_all), 1, 2) FROM products_all
+-- name: running-sum-of-a-shifted-value
+SELECT sum(x) OVER (ORDER BY x) FROM (SELECT id - 1 AS x FROM (SELECT id FROM users_all ORDER BY id LIMIT 50))
+-- name: totals-of-a-subquerys-negated-key
+SELECT x, count() FROM (SELECT -toFloat64(id % 3 + 1) AS x FROM (SELECT id FROM users_all ORDER BY id LIMIT 50)) GROUP BY x WITH TOTALS
+-- name: uniq-of-a-subquerys-tuple
+SELECT uniqExact(x), count() FROM (SELECT tuple(age) AS x FROM (SELECT age FROM users_all ORDER BY id LIMIT 50))
