@@ -91,6 +91,10 @@ func (b *block) key(col plan.Col) string {
 	if strings.ContainsAny(value[:1], "-0123456789{"+marker) {
 		return "materialize(" + value + ")"
 	}
+	// A node would group by a time in place of its text, though a zone spells two times alike when its clocks go back.
+	if strings.Contains(value, "toString(") && !strings.HasPrefix(value, "identity(") {
+		return "identity(" + value + ")"
+	}
 	return value
 }
 

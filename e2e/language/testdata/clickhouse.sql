@@ -281,3 +281,5 @@ SELECT sum(x) OVER (ORDER BY x) FROM (SELECT id - 1 AS x FROM (SELECT id FROM us
 SELECT x, count() FROM (SELECT -toFloat64(id % 3 + 1) AS x FROM (SELECT id FROM users_all ORDER BY id LIMIT 50)) GROUP BY x WITH TOTALS
 -- name: uniq-of-a-subquerys-tuple
 SELECT uniqExact(x), count() FROM (SELECT tuple(age) AS x FROM (SELECT age FROM users_all ORDER BY id LIMIT 50))
+-- name: distinct-texts-of-times-when-clocks-go-back
+SELECT DISTINCT toString(toDateTime(1698537600 + id * 600, 'Europe/Berlin')) FROM (SELECT id FROM users_all ORDER BY id LIMIT 20)

@@ -45,3 +45,6 @@ SELECT count() FROM (SELECT id, (id % 2, nullIf(id % 3, 0)) AS x FROM products_a
 -- name: name-of-a-choice-by-a-null-subquery
 SELECT id AS c, if(id > (SELECT max(age) FROM users_all WHERE id > 1e9), 1, 2) FROM users_all WHERE id = 1 FORMAT TSKV
 -- want: c=1	if(greater(id, _subquery_1), 1, 2)=2
+-- name: texts-of-times-when-clocks-go-back
+SELECT count() FROM (SELECT toString(toDateTime(1698537600 + id * 3600, 'Europe/Berlin')) AS t FROM users_all WHERE id < 2 GROUP BY t)
+-- want: (1)
