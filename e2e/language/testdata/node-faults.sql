@@ -48,3 +48,6 @@ SELECT id AS c, if(id > (SELECT max(age) FROM users_all WHERE id > 1e9), 1, 2) F
 -- name: texts-of-times-when-clocks-go-back
 SELECT count() FROM (SELECT toString(toDateTime(1698537600 + id * 3600, 'Europe/Berlin')) AS t FROM users_all WHERE id < 2 GROUP BY t)
 -- want: (1)
+-- name: greatest-product-that-overflows
+SELECT max(id * 9223372036854775807) FROM users_all WHERE id < 4
+-- want: (18446744073709551614)
