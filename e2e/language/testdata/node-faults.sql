@@ -51,3 +51,6 @@ SELECT count() FROM (SELECT toString(toDateTime(1698537600 + id * 3600, 'Europe/
 -- name: greatest-product-that-overflows
 SELECT max(id * 9223372036854775807) FROM users_all WHERE id < 4
 -- want: (18446744073709551614)
+-- name: limit-by-a-sum-of-zeros
+SELECT id % 3 AS k, sumIf(0, id < 8) AS z FROM users_all GROUP BY k, id % 2 ORDER BY k, id % 2, z LIMIT 2 BY z
+-- want: (0,0),(0,0)
