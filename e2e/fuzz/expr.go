@@ -159,7 +159,7 @@ func (g *generator) correlation(outer, inner scope) *fragment {
 	c := g.class()
 	key, other := g.key(outer), g.column(c, outer)
 	terms := []*fragment{form("? = ?", g.key(inner), key).optional()}
-	if g.chance(30) {
+	if g.chance(30) && len(outer.of(c)) > 0 {
 		terms = append(terms, form("?"+g.comparison()+"?", g.column(c, inner), other).optional())
 	}
 	// If a constant term decides the condition, a node drops the correlation, and no rows then give a default in place of NULL.
