@@ -50,7 +50,7 @@ var plainly = map[string][]string{
 	"query_plan_enable_optimizations": {"0"}, "enable_join_runtime_filters": {"0"}, "query_plan_optimize_join_order_limit": {"0"},
 	"query_plan_join_swap_table": {"0"}, "optimize_move_to_prewhere": {"0"}, "optimize_group_by_function_keys": {"0"},
 	"optimize_injective_functions_in_group_by": {"0"}, "optimize_arithmetic_operations_in_aggregate_functions": {"0"}, "join_algorithm": {"hash"},
-	"optimize_uniq_to_count": {"0"}, "enable_identifier_resolve_cache": {"0"},
+	"optimize_uniq_to_count": {"0"}, "enable_identifier_resolve_cache": {"0"}, "enable_lazy_columns_replication": {"0"},
 }
 
 var errorCode = regexp.MustCompile(`Code: \d+`)

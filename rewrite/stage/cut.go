@@ -206,6 +206,10 @@ func (c *cutter) tune(s *Stage, p *printer) {
 			set("enable_join_runtime_filters", "0")
 		}
 	}
+	// An ASOF join loses matches among rows that an earlier join has repeated lazily.
+	if p.asof {
+		set("enable_lazy_columns_replication", "0")
+	}
 	// Shards on one machine would only take its cores from each other.
 	if threads := c.env.Catalog.Threads; threads > 0 && len(s.Shards) > 1 {
 		if set("max_threads", strconv.Itoa(threads)); threads == 1 && p.joins {

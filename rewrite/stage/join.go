@@ -18,6 +18,7 @@ func (p *printer) join(n *plan.Join) *block {
 		return p.filter(&plan.Filter{Input: &plan.Join{Kind: plan.Inner, Left: n.Left, Right: n.Right}, Conds: n.On})
 	}
 	p.joins, p.prefilters = true, p.prefilters || n.Prefilter == plan.ByRow
+	p.asof = p.asof || n.Strictness == "ASOF"
 	left := p.before(wherePhase, n.Left)
 	// A node takes for a key only what reads a table's column.
 	constantKey := slices.ContainsFunc(plan.Reads(n.On...).Pick(n.Left.Columns()), func(col plan.Col) bool { return !left.readsTable(col) })

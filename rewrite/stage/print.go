@@ -23,6 +23,8 @@ type printer struct {
 	scans   []*plan.Scan
 	// joins is true if the statement has one, and prefilters if one of them tests rows while they are read.
 	joins, prefilters bool
+	// asof is true if one of the joins is ASOF.
+	asof bool
 	// sets is true if an IN reads a subquery, and indexedSets if a primary key can use one.
 	sets, indexedSets bool
 	// mixedKeys is true if rows are grouped by a Variant or a Dynamic, as they are for DISTINCT.

@@ -54,3 +54,6 @@ SELECT max(id * 9223372036854775807) FROM users_all WHERE id < 4
 -- name: limit-by-a-sum-of-zeros
 SELECT id % 3 AS k, sumIf(0, id < 8) AS z FROM users_all GROUP BY k, id % 2 ORDER BY k, id % 2, z LIMIT 2 BY z
 -- want: (0,0),(0,0)
+-- name: asof-join-to-repeated-rows
+SELECT count() FROM (SELECT toInt64(id) AS k, toInt64(id + 1) AS x FROM users_all WHERE id = 2) AS a ASOF JOIN (SELECT l.j AS c FROM values('k Int64, j Nullable(Int32)', (5, -2), (1, 2), (3, 2)) AS l LEFT JOIN values('j Int16', 1, 1) AS r ON l.k = r.j) AS b ON a.k = b.c AND a.x >= b.c
+-- want: (1)
